@@ -1,0 +1,37 @@
+//! Tailhold's Kubernetes resources, their validation, and what they need to know of a cluster.
+
+mod behavior;
+mod claim;
+mod config;
+mod crd;
+mod guarantee;
+mod learned;
+mod partial;
+mod request;
+mod rules;
+mod schedule;
+mod settings;
+mod signals;
+mod status;
+mod structure;
+mod units;
+mod validate;
+mod workload;
+
+pub use behavior::{Behavior, PolicyUnit, ScalingPolicy, ScalingRules, SelectPolicy};
+pub use claim::{Claim, Scaler, ScalerObject};
+pub use crd::{SCHEMA_POINTER, definitions, guarantee_definition};
+pub use guarantee::{
+    CallMode, DelayGuarantee, DelayGuaranteeSpec, Dependency, MAX_TIERS, Mode, ScaleTargetRef,
+    Strategy, Tier,
+};
+pub use learned::{LearnedState, LearnedStateSpec};
+pub use partial::Partial;
+pub use schedule::{Day, Schedule, ScheduledBounds};
+pub use settings::Settings;
+pub use signals::{Latency, Matcher, Outcomes, Series, Utilization};
+pub use status::{Change, ConditionType, DelayGuaranteeStatus, HISTORY_LENGTH, TierStatus};
+pub use tailhold_metrics::{MatchOperator, Preset, Unit};
+pub use units::{Share, Span, UnitError, latency_text};
+pub use validate::{Invalid, validate};
+pub use workload::{Container, Workload, WorkloadError, WorkloadObject};
