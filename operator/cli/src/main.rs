@@ -1,0 +1,41 @@
+//! Tailhold's command line. Linked or copied as `kubectl-tailhold`, it is a kubectl plugin.
+
+mod completion;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::output::Output;
+
+/// Run a service to a latency target
+#[derive(Parser)]
+#[command(name = "tailhold", version)]
+struct Cli {
+    /// The form of standard output
+    #[arg(short, long, global = true, value_enum, default_value = "text")]
+    output: Output,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a shell's completion script
+    Completion(completion::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { output, command } = Cli::parse();
+    let outcome = match command {
+        Command::Completion(args) => completion::run(args, output),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

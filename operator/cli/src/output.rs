@@ -1,0 +1,33 @@
+//! What a command prints.
+
+use std::io::Write;
+
+use serde::Serialize;
+
+/// The form of standard output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Output {
+    /// For people.
+    Text,
+    /// One JSON value and nothing else.
+    Json,
+}
+
+impl Output {
+    /// Prints `value` as JSON, or else what `text` makes of it.
+    pub(crate) fn print<T: Serialize>(
+        self,
+        value: &T,
+        text: impl FnOnce(&T) -> String,
+    ) -> anyhow::Result<()> {
+        let rendered = match self {
+            Self::Text => text(value),
+            Self::Json => serde_json::to_string_pretty(value)?,
+        };
+        match writeln!(std::io::stdout(), "{}", rendered.trim_end()) {
+            // The reader has seen enough, as `head` does.
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+}

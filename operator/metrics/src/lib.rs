@@ -1,0 +1,32 @@
+//! Reads latency and utilization from Prometheus, for many services at once.
+//!
+//! [`Reader::read`] turns a [`Request`] into the controller's metrics, or into a [`Problem`] that
+//! says what to fix. Reads that run at the same time share their queries.
+
+mod absence;
+mod batcher;
+mod config;
+mod credentials;
+mod endpoint;
+mod latency;
+mod memory;
+mod pods;
+mod preset;
+mod question;
+mod reader;
+mod reading;
+mod reply;
+mod request;
+mod selector;
+mod store;
+mod utilization;
+mod window;
+
+pub use config::{BasicAuth, EndpointConfig, Tls};
+pub use endpoint::ConfigError;
+pub use reader::Reader;
+pub use reading::{Cause, Problem, Reading};
+pub use request::{
+    Latency, MatchOperator, Matcher, Outcomes, Preset, Request, Series, TierRequest, Unit,
+    UtilizationSource, Workload,
+};

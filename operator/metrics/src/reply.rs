@@ -1,0 +1,82 @@
+//! The query API's answers. prometheus-http-query's own types drop warnings and native histograms.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+use tailhold_core::Bucket;
+
+/// The body of every answer.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Envelope<T> {
+    pub(crate) data: Option<T>,
+    pub(crate) error: Option<String>,
+    pub(crate) error_type: Option<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
+    /// VictoriaMetrics's marker.
+    #[serde(default)]
+    is_partial: bool,
+}
+
+impl<T> Envelope<T> {
+    /// Prometheus 2 lists advice on style among the warnings, and that loses no data.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.is_partial || self.warnings.iter().any(|w| !w.starts_with("PromQL info"))
+    }
+}
+
+/// The `data` of an instant or range query.
+#[derive(Deserialize)]
+pub(crate) struct Rows {
+    pub(crate) result: Vec<Row>,
+}
+
+/// One series of a result.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Row {
+    pub(crate) metric: BTreeMap<String, String>,
+    value: Option<(f64, Number)>,
+    histogram: Option<(f64, NativeHistogram)>,
+}
+
+impl Row {
+    /// An absent label is an empty one, as in PromQL.
+    pub(crate) fn label(&self, name: &str) -> &str {
+        self.metric.get(name).map_or("", String::as_str)
+    }
+
+    /// NaN for a histogram, so that a metric of the wrong type reads as invalid.
+    pub(crate) fn value(&self) -> f64 {
+        self.value.map_or(f64::NAN, |(_, Number(value))| value)
+    }
+
+    /// The buckets of a native histogram, in its own unit.
+    pub(crate) fn native_buckets(&self) -> impl Iterator<Item = Bucket> {
+        let buckets = self.histogram.iter().flat_map(|(_, h)| &h.buckets);
+        buckets.map(|&(_, Number(lower), Number(upper), Number(count))| Bucket {
+            // The lowest bucket reaches below zero.
+            lower: lower.max(0.0),
+            upper,
+            count,
+        })
+    }
+}
+
+#[derive(Debug, Deserialize)]
+struct NativeHistogram {
+    /// Which ends are closed, the two bounds and the count.
+    #[serde(default)]
+    buckets: Vec<(u8, Number, Number, Number)>,
+}
+
+/// Numbers come as strings, since JSON has no NaN or infinity.
+#[derive(Clone, Copy, Debug)]
+struct Number(f64);
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = <&str>::deserialize(deserializer)?;
+        text.parse().map(Self).map_err(serde::de::Error::custom)
+    }
+}
