@@ -156,7 +156,13 @@ fn histogram(found: &Found, source: &Source, seconds: f64) -> Result<Histogram, 
             upper: bound(b.upper),
             count: b.count * seconds,
         });
-        return Ok(Histogram::new(buckets.collect(), sum));
+        let histogram = Histogram::new(buckets.collect(), sum);
+        let lost = histogram.count() == 0.0 && found.rates.per_second.count > 0.0;
+        return if lost {
+            Err(no_buckets(source))
+        } else {
+            Ok(histogram)
+        };
     }
     let pairs = rows.filter_map(|row| {
         let upper: f64 = row.label("le").parse().ok()?;

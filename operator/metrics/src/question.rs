@@ -65,6 +65,8 @@ pub(crate) enum Part {
     Gap,
     Samples,
     Resets,
+    /// The part with no label, since `label_replace` turns a native histogram into 0 in 2.42.
+    #[strum(serialize = "")]
     Buckets,
     Served,
     Sum,
@@ -75,9 +77,13 @@ pub(crate) enum Part {
 
 impl Question {
     pub(crate) fn query(&self, scope: &Scope) -> String {
-        let tagged = self.parts(scope).into_iter().map(|(part, expression)| {
-            format!(r#"label_replace({expression},"{PART_LABEL}","{part}","","")"#)
-        });
+        let tagged = self
+            .parts(scope)
+            .into_iter()
+            .map(|(part, expression)| match part {
+                Part::Buckets => expression,
+                _ => format!(r#"label_replace({expression},"{PART_LABEL}","{part}","","")"#),
+            });
         tagged.format(" or ").to_string()
     }
 
