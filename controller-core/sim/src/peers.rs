@@ -1,0 +1,7 @@
+//! The autoscalers that Tailhold is compared with, each with the best signal that it could have.
+
+mod hpa;
+mod knative;
+
+pub(crate) use hpa::{Hpa, Metric};
+pub(crate) use knative::Knative;
