@@ -97,10 +97,13 @@ pub struct TierStatus {
     /// Why the strategy wants what it does.
     pub reason: String,
     /// The guard that overrode the strategy.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<String>,
     /// Learned requests a second at which one replica is full.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<f64>,
     /// The tier's own share of the mean end-to-end delay.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub delay_share: Option<f64>,
 }
 
@@ -123,11 +126,15 @@ pub struct Change {
     /// Why the strategy wanted that.
     pub reason: String,
     /// The guard that overrode the strategy.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<String>,
     /// The percentile at the time, in seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_seconds: Option<f64>,
     /// Offered requests a second at the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub load: Option<f64>,
     /// Requests a second that the plan provided for.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub planned_load: Option<f64>,
 }
