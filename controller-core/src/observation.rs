@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Histogram;
 
 /// The input of one step.
@@ -51,6 +53,29 @@ pub struct Metrics {
     pub dependencies: Vec<Option<Timing>>,
 }
 
+impl Metrics {
+    /// Whether every figure is a number that it can be.
+    pub(crate) fn is_valid(&self) -> bool {
+        let timings = self
+            .tiers
+            .iter()
+            .map(|tier| &tier.timing)
+            .chain(&self.dependencies);
+        let levels = self.tiers.iter().filter_map(|tier| tier.utilization);
+        let mut amounts = (timings
+            .flatten()
+            .flat_map(|timing| [timing.count, timing.sum]))
+        .chain(levels.map(Utilization::level))
+        .chain([self.refused, self.failed]);
+        self.window.as_millis() > 0 && self.latency.is_valid() && amounts.all(is_amount)
+    }
+}
+
+/// Whether a count or a time can be real. The upper limit keeps all arithmetic on it finite.
+pub(crate) fn is_amount(value: f64) -> bool {
+    (0.0..1e15).contains(&value)
+}
+
 /// What is known of one tier in a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TierMetrics {
@@ -82,8 +107,15 @@ pub enum Utilization {
     Cpu(f64),
 }
 
+impl Utilization {
+    pub(crate) fn level(self) -> f64 {
+        let (Self::Workers(level) | Self::Cpu(level)) = self;
+        level
+    }
+}
+
 /// What the cluster says of one tier at the moment of the step.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Replicas {
     /// `spec.replicas`. Zero means maintenance, or that the workload does not exist.
     pub wanted: u32,

@@ -1,0 +1,289 @@
+//! The `Adaptive` strategy: forecast the load, learn the curves, allocate, and correct.
+
+mod correction;
+mod curve;
+mod forecast;
+mod link;
+mod model;
+mod plan;
+mod risk;
+mod service;
+
+use serde::{Deserialize, Serialize};
+
+use correction::Correction;
+use forecast::{Forecast, Load, Outlook};
+use plan::{Demand, Planner};
+use risk::Risk;
+use service::Service;
+
+use crate::{
+    Reason,
+    controller::{Moment, Wish},
+    smoothing::Mean,
+    state::reorder,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Adaptive {
+    load: Load,
+    /// By tier, as their pods take different times to start.
+    outlooks: Vec<Outlook>,
+    service: Service,
+    correction: Correction,
+    risk: Risk,
+    /// Changes of a tier's count an hour.
+    churn: Mean,
+    /// Seconds for which a cheaper plan has existed.
+    spare_for: f64,
+}
+
+impl Adaptive {
+    /// The replicas for each tier, and the load that they provide for.
+    pub(crate) fn wishes(&mut self, moment: &Moment, may_learn: bool) -> (Vec<Wish>, Option<f64>) {
+        let Moment {
+            config,
+            reading,
+            standing,
+            pods,
+            ..
+        } = *moment;
+        if reading.fresh > 0.0 {
+            self.learn(moment, may_learn);
+        }
+        let forecasts = self.forecasts(moment);
+        let shares = self.service.shares(moment);
+        let noise = self
+            .service
+            .link
+            .noise(60.0 * self.load.recent(), config.quantile);
+        let margins = self.risk.margins(config, &forecasts, noise);
+        let demands = |level: &dyn Fn(&Forecast) -> f64| {
+            self.demands(moment, &shares, &forecasts, &margins.load, level)
+        };
+
+        let interval = config.interval.as_secs_f64();
+        // The busier it has been, the more must be to gain before replicas go.
+        let band = 0.01 + 0.03 * (self.churn.or(0.0) / 18.0).powi(4).min(6.0);
+        let (needed, kept) = (
+            demands(&|forecast| forecast.expected),
+            demands(&|forecast| forecast.held * (1.0 + band)),
+        );
+        let ahead = demands(&|forecast| forecast.expected * (1.0 + 0.5 * band));
+        let model = self.service.model(moment, &shares, |fit| fit.cautious);
+        let mut planner = Planner {
+            model,
+            link: &self.service.link,
+            tiers: &config.tiers,
+            aim: margins.aim,
+        };
+
+        let live: Vec<u32> = pods.iter().map(|pods| pods.live.wanted.max(1)).collect();
+        let mut replicas = planner.grown(&needed, &live);
+        let cheapest = planner.cheapest(&kept);
+        self.spare_for = if planner.cost(&cheapest) < planner.cost(&live) - 1e-9 {
+            self.spare_for + interval
+        } else {
+            0.0
+        };
+        if replicas != live {
+            replicas = planner.grown(&ahead, &live);
+        } else if self.spare_for > 2.0 * interval {
+            let needs_more = cheapest.iter().zip(&live).any(|(ideal, live)| ideal > live);
+            replicas.clone_from(&cheapest);
+            if needs_more {
+                replicas
+                    .iter_mut()
+                    .zip(&live)
+                    .for_each(|(ideal, live)| *ideal = (*ideal).max(*live));
+                let mut fewer = live.clone();
+                planner.shrink(&kept, &mut fewer);
+                // Replicas move to another tier only when none can simply go, and they come first.
+                if fewer != live || self.spare_for < 12.0 * interval {
+                    replicas = fewer;
+                }
+            }
+        }
+        let elasticity = planner.elasticity(&kept, &cheapest);
+        self.risk.note_elasticity(elasticity, interval);
+
+        let mut wishes = Wish::hold(pods, Reason::Steady);
+        for station in &reading.graph.stations {
+            let known = &self.service.tiers[station.head()];
+            for &tier in &station.members {
+                let (wish, live) = (&mut wishes[tier], pods[tier].live);
+                if known.curve.fit.is_none()
+                    && standing.pressure.is_some()
+                    && !known.has_backlog
+                    && self.load.recent() * reading.visits[station.head()] > 0.01
+                {
+                    continue;
+                }
+                wish.capacity = known
+                    .curve
+                    .fit
+                    .map(|fit| fit.likely.capacity(known.curve.callees.or(0.0)) / shares[tier]);
+                wish.replicas = replicas[tier];
+                if pods[tier].is_stalled(moment.now) {
+                    // Pods that never became Ready serve nothing, and Kubernetes removes them first.
+                    let missing = live.wanted - live.ready;
+                    wish.replicas = if cheapest[tier] > live.ready {
+                        cheapest[tier].saturating_add(missing)
+                    } else {
+                        wish.replicas
+                    };
+                }
+                wish.reason = match wish.replicas.cmp(&live.wanted) {
+                    std::cmp::Ordering::Greater if known.has_backlog => Reason::Saturated,
+                    std::cmp::Ordering::Greater if standing.is_slow() => Reason::LatencyHigh,
+                    std::cmp::Ordering::Greater => Reason::LoadRising,
+                    _ if standing.pressure.is_none() => Reason::Idle,
+                    std::cmp::Ordering::Less => Reason::SpareCapacity,
+                    std::cmp::Ordering::Equal => Reason::Steady,
+                };
+            }
+        }
+        let bounded = |tier: usize| wishes[tier].replicas.min(config.tiers[tier].max_replicas);
+        let changes = (0..pods.len())
+            .filter(|tier| {
+                moment.is_in_control()
+                    && bounded(*tier) != live[*tier]
+                    && !pods[*tier].is_stalled(moment.now)
+            })
+            .count();
+        let per_tier = 3.0 / pods.len().max(3) as f64;
+        self.churn
+            .add(changes as f64 * per_tier * 240.0, 1.0, 240.0);
+        (
+            wishes,
+            needed.iter().map(|demand| demand.load).reduce(f64::max),
+        )
+    }
+
+    /// Goes back to what was known of the service `before` a trial that failed.
+    pub(crate) fn unlearn(&mut self, before: Self) {
+        (self.service, self.correction, self.risk) =
+            (before.service, before.correction, before.risk);
+    }
+
+    pub(crate) fn interrupt(&mut self) {
+        self.correction.interrupt();
+        self.spare_for = 0.0;
+    }
+
+    /// Forgets what holds for one percentile only.
+    pub(crate) fn forget_percentile(&mut self) {
+        self.service.link = link::Link::default();
+    }
+
+    pub(crate) fn reorder(&mut self, origins: &[Option<usize>]) {
+        reorder(&mut self.outlooks, origins);
+        reorder(&mut self.service.tiers, origins);
+        reorder(&mut self.correction.boosts, origins);
+        if self.churn.get().is_none() {
+            self.churn = Mean::guess(8.0, 120.0);
+        }
+    }
+
+    fn learn(&mut self, moment: &Moment, may_learn: bool) {
+        let Moment {
+            config,
+            reading,
+            standing,
+            pods,
+            ..
+        } = *moment;
+        // Lost traffic is not less load.
+        let offered = if reading.is_complete {
+            reading.offered
+        } else {
+            reading.offered.max(self.load.recent())
+        };
+        self.load.add(offered, reading.fresh);
+        for (tier, outlook) in self.outlooks.iter_mut().enumerate() {
+            outlook.learn(&self.load, reading.end, horizon(moment, tier));
+        }
+        if !may_learn {
+            return;
+        }
+        if reading.is_complete || standing.is_slow() || self.service.tiers[0].curve.fit.is_none() {
+            self.service.learn(moment);
+        }
+        let is_held = |tier: usize| {
+            let is_bounded = pods[tier].live.wanted >= config.tiers[tier].max_replicas
+                || pods[tier].is_stalled(moment.now);
+            is_bounded && self.service.tiers[tier].has_backlog
+        };
+        if moment.is_in_control() && !(0..pods.len()).any(is_held) {
+            if config.stages.network {
+                self.correction.adjust(moment, &self.service);
+            }
+            if let Some(minute) = standing.minute {
+                self.risk.score(config, minute);
+            }
+        }
+    }
+
+    fn forecasts(&mut self, moment: &Moment) -> Vec<Forecast> {
+        let config = moment.config;
+        let hold = (8.0 * config.interval.as_secs_f64()).clamp(20.0, 300.0);
+        let risk = self.risk.of_load(config);
+        let forecast = |(tier, outlook): (usize, &mut Outlook)| {
+            outlook.forecast(&self.load, moment.now, horizon(moment, tier), risk, hold)
+        };
+        self.outlooks.iter_mut().enumerate().map(forecast).collect()
+    }
+
+    /// What each tier must be ready for, if the load to expect is `level` of its forecast.
+    fn demands(
+        &self,
+        moment: &Moment,
+        shares: &[f64],
+        forecasts: &[Forecast],
+        margins: &[f64],
+        level: &dyn Fn(&Forecast) -> f64,
+    ) -> Vec<Demand> {
+        let Moment {
+            config, reading, ..
+        } = *moment;
+        let mut demands = vec![
+            Demand {
+                load: 0.0,
+                least: 1
+            };
+            forecasts.len()
+        ];
+        for station in &reading.graph.stations {
+            let known = &self.service.tiers[station.head()];
+            let callees = known.curve.callees.or(0.0);
+            // Spare capacity is what clears a backlog.
+            let backlog = if known.has_backlog {
+                (reading.mean / 30.0).min(0.3)
+            } else {
+                0.0
+            };
+            for &tier in &station.members {
+                let expected = level(&forecasts[tier])
+                    * (1.0 + backlog)
+                    * self.correction.boosts[station.head()].exp();
+                let load = expected * margins[tier].exp();
+                let work = reading.visits[station.head()] * shares[tier];
+                let least = known.curve.fit.map_or(0.0, |fit| {
+                    (load / (0.97 * fit.cautious.capacity(callees)))
+                        .max(expected / known.curve.reach(callees))
+                });
+                let least = (work * least).ceil().min(1e6) as u32;
+                demands[tier] = Demand {
+                    load,
+                    least: least.max(config.tiers[tier].min_replicas).max(1),
+                };
+            }
+        }
+        demands
+    }
+}
+
+/// Seconds from the middle of the window until pods that are asked for at the next step serve.
+fn horizon(moment: &Moment, tier: usize) -> f64 {
+    moment.lag() + moment.pods[tier].startup() + 0.5 * moment.config.interval.as_secs_f64()
+}

@@ -1,0 +1,72 @@
+//! The neural fuzzy feedback stage: adds capacity while latency is high, whatever the curves say.
+
+use serde::{Deserialize, Serialize};
+
+use super::service::Service;
+use crate::{controller::Moment, fuzzy::Regulator};
+
+/// The most that it adds, as a logarithm.
+const MAX_BOOST: f64 = 2.3;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Correction {
+    regulator: Regulator,
+    /// By station, the logarithm of the factor by which its load is overstated to the planner.
+    pub(super) boosts: Vec<f64>,
+}
+
+impl Correction {
+    pub(super) fn adjust(&mut self, moment: &Moment, service: &Service) {
+        let Moment {
+            now,
+            config,
+            reading,
+            standing,
+            pods,
+        } = *moment;
+        let is_idle = !standing.is_slow() && self.boosts.iter().all(|boost| *boost == 0.0);
+        if is_idle {
+            return self.interrupt();
+        }
+        let error = 1.0 - standing.pressure.unwrap_or(0.0);
+        let output = self
+            .regulator
+            .adjust(now, error, moment.switching_time(), config.stages);
+        if !standing.is_slow() {
+            for boost in &mut self.boosts {
+                *boost = (*boost + 1.0 * output.min(0.0)).max(0.0);
+            }
+            return;
+        }
+        // Pods that are on their way, or too new to show, are the answer to this error already.
+        let unseen = reading.end - reading.window - 2.0 * reading.mean;
+        if pods
+            .iter()
+            .any(|pods| pods.is_starting(now) || pods.joined_since(unseen))
+        {
+            return;
+        }
+
+        // The blame goes where requests wait. Refusals leave no such trace, and are shared by all.
+        let waits: Vec<(usize, f64)> = (reading.graph.stations.iter())
+            .map(|station| {
+                let head = station.head();
+                let base = service.tiers[head]
+                    .curve
+                    .fit
+                    .map_or(0.0, |fit| fit.likely.base);
+                let wait = reading.delays[head].map_or(0.0, |delay| delay.own - 0.9 * base);
+                (head, (wait * reading.visits[head]).max(1e-9))
+            })
+            .collect();
+        let longest = waits.iter().map(|(_, wait)| *wait).fold(0.0, f64::max);
+        for (head, wait) in waits {
+            let boost = 1.0 * output.max(0.0) * wait / longest;
+            self.boosts[head] = (self.boosts[head] + boost).min(MAX_BOOST);
+        }
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        self.regulator.interrupt();
+    }
+}

@@ -1,0 +1,242 @@
+//! Learns a station's delay curve, and notices when a release changes it.
+
+mod fit;
+mod points;
+mod shape;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use fit::Fit;
+use fit::{Evidence, sampling_variance};
+pub(super) use points::Point;
+use points::Points;
+pub(super) use shape::Shape;
+
+use crate::{Utilization, smoothing::Mean};
+
+/// A settled curve is fitted again after this many seconds of windows.
+const REFIT: f64 = 60.0;
+/// A first failure is retried after this long, and each further one waits four times longer.
+const FIRST_RETRY: f64 = 900.0;
+
+/// A load at which the station was full.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Cliff {
+    point: Point,
+    /// Seconds after `point.at` for which it is believed.
+    trust: f64,
+}
+
+/// Evidence that delay has left the curve in one direction (Page's cumulative sum).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Departure {
+    sum: f64,
+    /// The mean of the windows that built the sum.
+    windows: Option<Point>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Curve {
+    points: Points,
+    cliff: Option<Cliff>,
+    pub(super) fit: Option<Fit>,
+    /// Seconds of windows since the last fit.
+    unfitted: f64,
+    /// The usual time in callees.
+    pub(super) callees: Mean,
+    /// Squared errors of single windows, over what sampling explains.
+    noise: Mean,
+    /// Upward and downward.
+    departures: [Departure; 2],
+}
+
+impl Curve {
+    /// Learns from a window with no backlog.
+    pub(super) fn observe(&mut self, window: Point) {
+        self.callees.add(window.callees, window.seconds, 300.0);
+        self.unfitted += window.seconds;
+        let proven = self.proven(window.callees);
+        if let Some(fit) = self
+            .fit
+            .filter(|_| window.load <= proven && self.is_mature())
+            && self.watch_for_release(fit.likely, window)
+        {
+            return;
+        }
+        let is_new = self.points.add(window);
+        if !self.is_mature() || (is_new && window.load > proven) {
+            self.unfitted = REFIT;
+        }
+    }
+
+    /// Learns from a window with a backlog. `offered` is the load that each replica was given.
+    ///
+    /// A backlog means "at capacity". Its delay says nothing of the base. Requests that time out
+    /// are often counted too, so its load is only an upper bound on the capacity.
+    pub(super) fn overflow(&mut self, served: Point, offered: f64) {
+        let capacity = self
+            .fit
+            .filter(|_| self.is_mature())
+            .map(|fit| fit.likely.capacity(served.callees));
+        let is_proven = served.load < self.proven(served.callees);
+        if capacity.is_some_and(|capacity| {
+            offered > 0.95 * capacity && (is_proven || served.load > 1.1 * capacity)
+        }) {
+            return;
+        }
+        let mut cliff = Cliff {
+            point: served,
+            trust: if is_proven {
+                FIRST_RETRY
+            } else {
+                4.0 * FIRST_RETRY
+            },
+        };
+        if let Some(last) = self.cliff {
+            let since = served.at - last.point.at;
+            if since < 120.0 {
+                cliff = Cliff {
+                    point: Point {
+                        at: served.at,
+                        ..if last.point.load < served.load {
+                            last.point
+                        } else {
+                            served
+                        }
+                    },
+                    ..last
+                };
+            } else if since < 4.0 * last.trust {
+                cliff.trust = (4.0 * last.trust).min(86_400.0);
+            }
+        }
+        self.cliff = Some(cliff);
+        self.unfitted = REFIT;
+    }
+
+    /// Brings the fit up to date, if it is due. `usage` is utilization for each request a second.
+    pub(super) fn refit(&mut self, now: f64, usage: Option<Utilization>, tolerable_wait: f64) {
+        if self.unfitted < REFIT {
+            return;
+        }
+        self.unfitted = 0.0;
+        // A load that has since been served with no backlog is no cliff.
+        self.cliff = self.cliff.filter(|cliff| {
+            let refutes = |point: &Point| {
+                point.at > cliff.point.at
+                    && point.load > 1.05 * cliff.point.load
+                    && point.callees > 0.7 * cliff.point.callees - 1e-9
+            };
+            !self.points.0.iter().any(refutes)
+        });
+        let cliff = self
+            .cliff
+            .filter(|cliff| now - cliff.point.at < cliff.trust)
+            .map(|cliff| cliff.point);
+        let evidence = Evidence {
+            now,
+            points: &self.points.0,
+            cliff,
+            usage,
+            callees: self
+                .callees
+                .get()
+                .or(cliff.map(|cliff| cliff.callees))
+                .unwrap_or(0.0),
+            noise: self.noise(),
+            tolerable_wait,
+            previous: self.fit.map(|fit| fit.likely),
+        };
+        self.fit = evidence.fit().or(self.fit);
+    }
+
+    /// The highest load for each replica that is safe to expect.
+    ///
+    /// A flat curve may hide a cliff, so new ground is taken in small steps.
+    pub(super) fn reach(&self, callees: f64) -> f64 {
+        let sure = self
+            .fit
+            .map_or(0.0, |fit| 0.9 * fit.worst.capacity(callees));
+        sure.max(1.06 * self.proven(callees))
+    }
+
+    /// The highest load for each replica that was served with no backlog.
+    fn proven(&self, callees: f64) -> f64 {
+        let hold = |callees: f64| self.fit.map_or(1.0, |fit| fit.cautious.hold(callees));
+        self.points
+            .0
+            .iter()
+            .map(|point| point.load * hold(point.callees) / hold(callees))
+            .fold(0.0, f64::max)
+    }
+
+    fn is_mature(&self) -> bool {
+        self.points.0.iter().map(|point| point.seconds).sum::<f64>() >= 120.0
+    }
+
+    fn noise(&self) -> f64 {
+        self.noise.or(1.0).max(0.5)
+    }
+
+    /// Returns whether the window is held back as a possible outlier.
+    fn watch_for_release(&mut self, shape: Shape, window: Point) -> bool {
+        let wait = shape.wait(window.load, window.callees);
+        let expected = Point {
+            delay: shape.base + wait,
+            ..window
+        };
+        let sampling = sampling_variance(&expected, Some(shape));
+        let error = (window.delay / expected.delay).ln() * expected.delay;
+        let misfit = 0.03 * expected.delay + 0.2 * wait;
+        let deviations = error / (self.noise() * sampling + misfit * misfit).sqrt();
+        self.noise.add(
+            (error * error / (sampling + misfit * misfit / 4.0)).min(4.0 * self.noise()),
+            window.seconds,
+            900.0,
+        );
+
+        for (side, sign) in [(0, 1.0), (1, -1.0)] {
+            let departure = &mut self.departures[side];
+            departure.sum = (departure.sum + (sign * deviations).min(4.0) - 0.8).max(0.0);
+            match &mut departure.windows {
+                _ if departure.sum == 0.0 => departure.windows = None,
+                Some(windows) => windows.absorb(&window),
+                None => departure.windows = Some(window),
+            }
+            if let Some(windows) = departure.windows.filter(|_| departure.sum > 6.0) {
+                self.release(slowdown(shape, windows), window.at);
+                return false;
+            }
+        }
+        deviations.abs() > 4.0
+    }
+
+    fn release(&mut self, factor: f64, now: f64) {
+        self.points.slow(factor);
+        if let Some(cliff) = self
+            .cliff
+            .as_mut()
+            .filter(|cliff| now - cliff.point.at > 600.0)
+        {
+            cliff.point.load /= factor;
+        }
+        self.fit = self.fit.map(|fit| Fit {
+            likely: fit.likely.slowed(factor),
+            ..fit
+        });
+        self.departures = Default::default();
+        self.unfitted = REFIT;
+    }
+}
+
+/// How many times longer work must take for `shape` to pass through `point`.
+fn slowdown(shape: Shape, point: Point) -> f64 {
+    let (mut logarithm, mut step) = (0.0_f64, 2.0);
+    for _ in 0..12 {
+        let slowed = shape.slowed(logarithm.exp());
+        let is_faster = slowed.base + slowed.wait(point.load, point.callees) < point.delay;
+        logarithm += if is_faster { step } else { -step };
+        step /= 2.0;
+    }
+    logarithm.exp()
+}

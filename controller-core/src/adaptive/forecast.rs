@@ -1,0 +1,240 @@
+//! Forecasts offered load as far ahead as a pod takes to become Ready, with the error to expect.
+//!
+//! Smooth traffic is best told by its trend, noisy traffic by its long mean, and a step by the
+//! last sample. So several plain forecasts run side by side, weighted by their recent errors.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::smoothing::{Mean, Peak};
+
+/// Seconds of memory of each moving average.
+const MEMORIES: [f64; 5] = [15.0, 60.0, 180.0, 600.0, 1800.0];
+/// Each average forecasts itself, and all but the longest also forecast their trend.
+const EXPERTS: usize = 2 * MEMORIES.len() - 1;
+/// Errors are counted in bins of this many standard deviations.
+const BIN: f64 = 0.25;
+const BINS: usize = 32;
+const A_DAY: f64 = 86_400.0;
+
+/// Moving averages of the offered load, and averages of those (Brown's double smoothing).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Load {
+    averages: [(Mean, Mean); MEMORIES.len()],
+    /// The latest sample, and its rise over the one before.
+    latest: (f64, f64),
+}
+
+impl Load {
+    pub(super) fn add(&mut self, rate: f64, seconds: f64) {
+        self.latest = (
+            rate,
+            rate - self.averages[0].0.get().map_or(rate, |_| self.latest.0),
+        );
+        for ((once, twice), memory) in self.averages.iter_mut().zip(MEMORIES) {
+            once.add(rate, seconds, memory);
+            twice.add(once.or(rate), seconds, memory);
+        }
+    }
+
+    /// The load that queues feel: the mean of the last half minute or so.
+    pub(super) fn recent(&self) -> f64 {
+        self.averages[0].0.or(0.0)
+    }
+
+    fn forecasts(&self, horizon: f64) -> [f64; EXPERTS] {
+        std::array::from_fn(|expert| {
+            let (once, twice) = self.averages[expert / 2];
+            let lead = once.or(0.0) - twice.or(0.0);
+            let trend = if expert % 2 == 1 {
+                lead * (1.0 + horizon / MEMORIES[expert / 2])
+            } else {
+                0.0
+            };
+            (once.or(0.0) + trend).max(once.or(0.0) / 2.0)
+        })
+    }
+}
+
+/// A forecast of load.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Forecast {
+    /// Requests a second.
+    pub(super) expected: f64,
+    /// Load exceeds `expected` by a factor of e to this power only with the accepted risk.
+    pub(super) margin: f64,
+    /// The highest `expected` of the time for which replicas are held.
+    pub(super) held: f64,
+}
+
+/// A forecast that is waiting to be checked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Promise {
+    due: f64,
+    experts: [f32; EXPERTS],
+    blend: f64,
+    spread: f64,
+}
+
+/// The forecaster for one tier's horizon.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Outlook {
+    promises: VecDeque<Promise>,
+    /// Each expert's mean squared relative error.
+    losses: [Mean; EXPERTS],
+    /// The blend's squared relative error, less that of counting Poisson arrivals.
+    variance: Mean,
+    /// Seconds for which load was above the forecast by each number of deviations.
+    tail: [f32; BINS],
+    /// Seconds of all errors.
+    seen: f64,
+    peak: Peak,
+}
+
+impl Default for Outlook {
+    fn default() -> Self {
+        Self {
+            promises: VecDeque::new(),
+            losses: std::array::from_fn(|expert| {
+                Mean::guess(if expert % 2 == 0 { 0.01 } else { 0.02 }, 30.0)
+            }),
+            variance: Mean::guess(0.12_f64.powi(2), 60.0),
+            tail: [0.0; BINS],
+            seen: 0.0,
+            peak: Peak::default(),
+        }
+    }
+}
+
+/// Below this many requests a second, errors are no longer relative.
+const FAINT: f64 = 0.05;
+
+/// The relative variance of `Load::recent` that comes from counting alone.
+fn counting_variance(rate: f64) -> f64 {
+    1.0 / (25.0 * rate.max(FAINT))
+}
+
+impl Outlook {
+    /// Checks the forecasts that fell due by `time`, and makes one for `horizon` seconds later.
+    pub(super) fn learn(&mut self, load: &Load, time: f64, horizon: f64) {
+        let actual = load.recent();
+        let spacing = horizon / 8.0;
+        self.promises
+            .retain(|promise| (time - 2.0 * horizon..time + 2.0 * horizon).contains(&promise.due));
+        while let Some(promise) = self
+            .promises
+            .pop_front_if(|promise| promise.due <= time + 1.0)
+        {
+            let seconds = self
+                .promises
+                .front()
+                .map_or(spacing, |next| (next.due - promise.due).clamp(0.0, horizon));
+            for (loss, forecast) in self.losses.iter_mut().zip(promise.experts.map(f64::from)) {
+                let error = (actual - forecast) / promise.blend.max(actual).max(FAINT);
+                loss.add((error * error).min(1.0), seconds, 1200.0);
+            }
+            let deviations =
+                (actual - promise.blend) / promise.blend.max(FAINT) / promise.spread.max(1e-6);
+            // One step in load says little of the minutes after it, and a fall hurts nobody.
+            let error = deviations.clamp(-2.5, 4.0) * promise.spread;
+            self.variance.add(
+                error * error - counting_variance(promise.blend),
+                seconds,
+                1200.0,
+            );
+            let fade = (-seconds / A_DAY).exp();
+            self.seen = self.seen * fade + seconds;
+            for (bin, exceeded) in self.tail.iter_mut().enumerate() {
+                let added = if deviations > BIN * bin as f64 {
+                    seconds
+                } else {
+                    0.0
+                };
+                *exceeded = (f64::from(*exceeded) * fade + added) as f32;
+            }
+        }
+        if self
+            .promises
+            .back()
+            .is_none_or(|last| time + horizon - last.due >= spacing)
+        {
+            let experts = load.forecasts(horizon);
+            let blend = self.blend(experts);
+            let spread = self.spread(blend);
+            self.promises.push_back(Promise {
+                due: time + horizon,
+                experts: experts.map(|rate| rate as f32),
+                blend,
+                spread,
+            });
+        }
+    }
+
+    /// `risk` is the accepted chance that load exceeds the margin.
+    pub(super) fn forecast(
+        &mut self,
+        load: &Load,
+        now: f64,
+        horizon: f64,
+        risk: f64,
+        hold: f64,
+    ) -> Forecast {
+        // Pods that are removed now are missed now, even if load is falling.
+        let blend = self
+            .blend(load.forecasts(horizon))
+            .max(self.blend(load.forecasts(0.0)));
+        let spread = self.spread(blend);
+        let margin = (self.deviations(risk) * spread).min(1.5).ln_1p();
+        // Load beyond the margin is here already, and may not have stopped rising.
+        let (latest, rise) = load.latest;
+        let noise = counting_variance(latest).sqrt();
+        let surge = if latest > blend * (1.0 + 4.0 * spread + noise) {
+            latest + 0.5 * rise.max(0.0)
+        } else {
+            0.0
+        };
+        let expected =
+            blend.max(load.recent().max(surge) * (1.0 * noise.min(0.2) - margin).exp().min(1.0));
+        Forecast {
+            expected,
+            margin,
+            held: self.peak.add(now, expected, hold),
+        }
+    }
+
+    fn blend(&self, forecasts: [f64; EXPERTS]) -> f64 {
+        let losses = self.losses.map(|loss| loss.or(1.0).max(1e-9));
+        let best = losses.into_iter().fold(f64::MAX, f64::min);
+        let weights = losses.map(|loss| (best / loss).powi(6.0 as i32));
+        let total: f64 = weights
+            .iter()
+            .zip(forecasts)
+            .map(|(weight, rate)| weight * rate)
+            .sum();
+        total / weights.iter().sum::<f64>()
+    }
+
+    fn spread(&self, rate: f64) -> f64 {
+        let counting = counting_variance(rate);
+        (self.variance.or(0.0) + counting)
+            .max(counting / 2.0)
+            .max(1e-5)
+            .sqrt()
+    }
+
+    /// The error, in deviations, that is exceeded with a chance of `risk`.
+    fn deviations(&self, risk: f64) -> f64 {
+        // Until there is a record, the tail is taken to be logistic: a little heavier than normal.
+        let prior = 14_400.0;
+        let chance = |bin: usize| {
+            let assumed = 1.0 / (1.0 + (1.8 * BIN * bin as f64).exp());
+            (f64::from(self.tail[bin]) + prior * assumed) / (self.seen + prior)
+        };
+        let Some(bin) = (1..BINS).find(|bin| chance(*bin) <= risk) else {
+            return BIN * BINS as f64;
+        };
+        let back = (risk / chance(bin)).ln() / (chance(bin - 1) / chance(bin)).ln().max(1e-9);
+        BIN * (bin as f64 - back.clamp(0.0, 1.0))
+    }
+}

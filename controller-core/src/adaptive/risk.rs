@@ -1,0 +1,66 @@
+//! Turns the violation budget into safety margins, and steers them by the minutes that miss.
+
+use serde::{Deserialize, Serialize};
+
+use super::{forecast::Forecast, link::Noise};
+use crate::{Config, ledger::Minute, smoothing::Mean};
+
+/// How far the plan stays from the edge.
+pub(super) struct Margins {
+    /// By tier, the logarithm of planned over expected load.
+    pub(super) load: Vec<f64>,
+    /// The percentile to plan for, as a share of the target.
+    pub(super) aim: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Risk {
+    /// Minutes missed beyond those planned for. Margins widen with it.
+    debt: f64,
+    /// The logarithm of how steeply the percentile rises with load, near the target.
+    elasticity: Mean,
+}
+
+impl Risk {
+    pub(super) fn score(&mut self, config: &Config, minute: Minute) {
+        let planned = 0.55 * config.violation_budget;
+        self.debt = (self.debt + f64::from(minute.pressure > 1.0) - planned).clamp(-5.0, 20.0);
+    }
+
+    pub(super) fn note_elasticity(&mut self, elasticity: f64, seconds: f64) {
+        if elasticity.is_finite() {
+            self.elasticity
+                .add(elasticity.clamp(0.3, 20.0).ln(), seconds, 600.0);
+        }
+    }
+
+    /// The accepted chance that load exceeds its margin.
+    pub(super) fn of_load(&self, config: &Config) -> f64 {
+        (1.5 * config.violation_budget).clamp(1e-5, 0.45)
+    }
+
+    /// Independent errors add as squares, so the plan is made for their likeliest joint failure:
+    /// the design point of the first-order reliability method.
+    pub(super) fn margins(&self, config: &Config, forecasts: &[Forecast], noise: Noise) -> Margins {
+        let caution = (0.05 * self.debt * (0.01 / config.violation_budget).min(1.0)).exp();
+        let deviations = normal_quantile((1.5 * config.violation_budget).clamp(1e-5, 0.45));
+        let elasticity = self.elasticity.or(1.0).exp();
+        let in_latency = deviations * noise.in_latency / elasticity;
+        let in_load = |forecast: &Forecast| forecast.margin.hypot(deviations * noise.in_load);
+        let mean = forecasts.iter().map(in_load).sum::<f64>() / forecasts.len() as f64;
+        let whole = mean.hypot(in_latency).max(1e-9);
+        Margins {
+            load: forecasts
+                .iter()
+                .map(|forecast| (caution * in_load(forecast) * mean / whole).min(1.2))
+                .collect(),
+            aim: (-caution * elasticity * in_latency * in_latency / whole).exp(),
+        }
+    }
+}
+
+/// The normal deviate that is exceeded with a chance of at most a half (Abramowitz and Stegun 26.2.22).
+fn normal_quantile(chance: f64) -> f64 {
+    let t = (-2.0 * chance.ln()).sqrt();
+    t - (2.30753 + 0.27061 * t) / (1.0 + 0.99229 * t + 0.04481 * t * t)
+}

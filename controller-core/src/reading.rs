@@ -1,0 +1,266 @@
+//! Turns a window of metrics into what strategies need: demand, and each station's own delay.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Config, Gap, Metrics, Timing, Utilization,
+    graph::{Graph, Station},
+    pods::Pods,
+    smoothing::Mean,
+};
+
+/// Data may be this many seconds older than two of its windows.
+const STALE_AFTER: f64 = 90.0;
+/// With fewer of a tier's pods scraped than this share, its figures are incomplete.
+const ENOUGH_SCRAPED: f64 = 0.8;
+const VISITS_MEMORY: f64 = 600.0;
+
+/// One valid window.
+#[derive(Clone, Debug)]
+pub(crate) struct Reading {
+    pub(crate) end: f64,
+    pub(crate) window: f64,
+    /// Seconds of the window that no earlier one covered.
+    pub(crate) fresh: f64,
+    /// Nothing is known to be missing from it.
+    pub(crate) is_complete: bool,
+    /// Requests a second that users sent.
+    pub(crate) offered: f64,
+    /// Requests a second that got all the way through.
+    pub(crate) served: f64,
+    /// Seconds that the mean request took, end to end.
+    pub(crate) mean: f64,
+    pub(crate) graph: Graph,
+    /// Calls to each node for one user request.
+    pub(crate) visits: Vec<f64>,
+    /// By node. `None` for a tier inside another's station, and where no request was timed.
+    pub(crate) delays: Vec<Option<Delay>>,
+    pub(crate) tiers: Vec<TierReading>,
+}
+
+impl Reading {
+    /// The share of all stations' and dependencies' own time that is spent in one.
+    pub(crate) fn delay_share(&self, node: usize) -> Option<f64> {
+        let time = |node: usize| Some(self.delays[node]?.own * self.visits[node]);
+        let total: f64 = (0..self.graph.nodes).filter_map(time).sum();
+        Some(time(node)? / total.max(1e-12))
+    }
+}
+
+/// The mean request of a station or a dependency.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Delay {
+    /// Requests a second that it completed.
+    pub(crate) rate: f64,
+    /// Seconds spent in it, queueing included.
+    pub(crate) own: f64,
+    /// Seconds spent in its callees.
+    pub(crate) callees: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TierReading {
+    /// The pods that served the window.
+    pub(crate) ready: f64,
+    /// The same warm pods served all of it.
+    pub(crate) is_settled: bool,
+    pub(crate) utilization: Option<Utilization>,
+}
+
+/// What one window must know of those before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reader {
+    /// The end and the mean latency of the last window.
+    last: Option<(f64, f64)>,
+    /// How fast latency was growing then, in seconds a second.
+    growth: f64,
+    /// By node.
+    visits: Vec<Mean>,
+}
+
+impl Reader {
+    pub(crate) fn read(
+        &mut self,
+        now: f64,
+        config: &Config,
+        metrics: &Metrics,
+        pods: &[Pods],
+    ) -> Result<Reading, Gap> {
+        if !metrics.is_valid() || metrics.tiers.len() != pods.len() {
+            return Err(Gap::Invalid);
+        }
+        let (window, age) = (metrics.window.as_secs_f64(), metrics.age.as_secs_f64());
+        if age > STALE_AFTER + 2.0 * window {
+            return Err(Gap::Stale);
+        }
+        let end = now - age;
+        let count = metrics.latency.count();
+        let mean = metrics.latency.sum() / count.max(1e-9);
+        let fresh = self.advance(end, window, mean);
+
+        let mut is_complete = !metrics.partial;
+        let mut timings: Vec<Option<Timing>> = Vec::new();
+        let mut tiers = Vec::new();
+        let mut front_coverage = 1.0;
+        for (index, (seen, pods)) in metrics.tiers.iter().zip(pods).enumerate() {
+            let (fewest, most) = pods.ready_between(end - window, end);
+            let coverage = seen.scraped.map_or(1.0, |scraped| {
+                (f64::from(scraped.max(1)) / f64::from(fewest.max(1))).min(1.0)
+            });
+            let is_front = index == 0 && !seen.timing_lost;
+            let timing = seen.timing.or(is_front.then_some(Timing {
+                count,
+                sum: metrics.latency.sum(),
+            }));
+            // Equal counts mean that the first tier's pods report the end-to-end histogram.
+            if is_front && timing.is_some_and(|own| (own.count - count).abs() <= 0.05 * count) {
+                front_coverage = coverage;
+            }
+            // Workers that are busy with nothing completing have hung; that is not idleness.
+            let has_hung = count == 0.0
+                && matches!(seen.utilization, Some(Utilization::Workers(busy)) if busy > 0.5);
+            is_complete &= coverage >= ENOUGH_SCRAPED && !seen.timing_lost && !has_hung;
+            timings.push(timing.map(|own| Timing {
+                count: own.count / coverage,
+                sum: own.sum / coverage,
+            }));
+            let warm_from = end - window - config.tiers[index].warmup.as_secs_f64();
+            tiers.push(TierReading {
+                ready: (f64::from(fewest) + f64::from(most)).max(1.0) / 2.0,
+                is_settled: fewest == most
+                    && most > 0
+                    && !pods.joined_since(warm_from)
+                    && !pods.live.contested,
+                utilization: seen.utilization,
+            });
+        }
+        timings.extend(&metrics.dependencies);
+
+        let completed = count / front_coverage;
+        let is_slow = mean > config.target.as_secs_f64();
+        let visits = self.count_visits(
+            &timings,
+            completed,
+            if is_complete { fresh } else { 0.0 },
+            is_slow,
+        );
+        let graph = Graph::new(config, metrics);
+        let mut delays = vec![None; graph.nodes];
+        for (delay, timing) in delays.iter_mut().zip(&timings).skip(graph.tiers) {
+            *delay = timing
+                .filter(|timing| timing.count > 0.0)
+                .map(|timing| Delay {
+                    rate: timing.count / window,
+                    own: timing.sum / timing.count,
+                    callees: 0.0,
+                });
+        }
+        for station in &graph.stations {
+            delays[station.head()] = own_delay(station, &graph, &timings, &visits, window);
+        }
+
+        // Histograms count completions. While a FIFO queue's delay grows by g seconds a second,
+        // arrivals are completions / (1 - g).
+        let arrivals_each = 1.0 / (1.0 - self.growth.clamp(-1.0, 0.7));
+        let turned_away = (metrics.refused + metrics.failed) / front_coverage;
+        let passed = |node: usize| Some(delays[node]?.rate / visits[node].max(1e-9));
+        let busy_tiers = (0..graph.tiers).filter(|tier| visits[*tier] > 0.5);
+        Ok(Reading {
+            end,
+            window,
+            fresh,
+            is_complete,
+            offered: (completed * arrivals_each + turned_away) / window,
+            served: busy_tiers
+                .filter_map(passed)
+                .fold(completed / window, f64::min),
+            mean,
+            graph,
+            visits,
+            delays,
+            tiers,
+        })
+    }
+
+    /// Forgets the last window, after a gap.
+    pub(crate) fn interrupt(&mut self) {
+        self.last = None;
+        self.growth = 0.0;
+    }
+
+    /// Moves on to a window, and returns the seconds of it that are new.
+    fn advance(&mut self, end: f64, window: f64, mean: f64) -> f64 {
+        let Some((last_end, last_mean)) = self.last else {
+            self.last = Some((end, mean));
+            return window;
+        };
+        let elapsed = end - last_end;
+        if elapsed < 0.1 * window {
+            return 0.0;
+        }
+        self.growth = if mean > 0.0 && last_mean > 0.0 {
+            (mean - last_mean) / elapsed
+        } else {
+            0.0
+        };
+        self.last = Some((end, mean));
+        elapsed.min(window)
+    }
+
+    fn count_visits(
+        &mut self,
+        timings: &[Option<Timing>],
+        requests: f64,
+        fresh: f64,
+        is_slow: bool,
+    ) -> Vec<f64> {
+        self.visits.resize(timings.len(), Mean::default());
+        for (visits, timing) in self.visits.iter_mut().zip(timings) {
+            let Some(timing) = timing.filter(|_| requests >= 1.0) else {
+                continue;
+            };
+            let seen = timing.count / requests;
+            // Slow requests time out on the way, which is no sign that fewer calls are made.
+            let (seen, weight) = if is_slow {
+                (seen.max(visits.or(1.0)), 0.01)
+            } else {
+                (seen, 1.0)
+            };
+            visits.add(
+                seen,
+                fresh * weight * (requests / 100.0).min(1.0),
+                VISITS_MEMORY,
+            );
+        }
+        self.visits.iter().map(|visits| visits.or(1.0)).collect()
+    }
+}
+
+/// A station's time less that of its callees.
+fn own_delay(
+    station: &Station,
+    graph: &Graph,
+    timings: &[Option<Timing>],
+    visits: &[f64],
+    window: f64,
+) -> Option<Delay> {
+    let timing = timings[station.head()].filter(|timing| timing.count > 0.0)?;
+    let total = timing.sum / timing.count;
+    let callees = station.callees.iter().map(|&callee| {
+        let timing = timings[callee]?;
+        Some((
+            graph.calls_each(callee, visits),
+            timing.sum / timing.count.max(1e-9),
+        ))
+    });
+    let callees = station
+        .mode
+        .combine(callees.collect::<Option<Vec<_>>>()?.into_iter());
+    // The difference of two noisy means can come out below zero.
+    let own = (total - callees).max(0.005 * total).max(1e-6);
+    Some(Delay {
+        rate: timing.count / window,
+        own,
+        callees: callees.min(total),
+    })
+}
