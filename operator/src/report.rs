@@ -5,6 +5,8 @@ mod fault;
 mod notice;
 mod publisher;
 mod status;
+#[cfg(test)]
+mod tests;
 
 use tailhold_api::{Claim, DelayGuaranteeSpec};
 use tailhold_core::{Config, Decision, Replicas};

@@ -67,7 +67,7 @@ impl Memory {
         }
         let mut seed = DefaultHasher::new();
         (order.namespace(), order.name()).hash(&mut seed);
-        Ok(Controller::new(config, seed.finish()))
+        Ok(Controller::new(config))
     }
 
     pub(super) fn is_due(&self, scaled: bool) -> bool {
