@@ -1,7 +1,12 @@
 //! Tailhold's command line. Linked or copied as `kubectl-tailhold`, it is a kubectl plugin.
 
 mod completion;
+mod model_io;
 mod output;
+mod predict;
+mod report;
+mod solve;
+mod train;
 
 use std::process::ExitCode;
 
@@ -22,6 +27,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Fit a model of a web server to measured samples
+    Train(train::Args),
+    /// Predict throughput, response time and blocking with a model
+    Predict(predict::Args),
+    /// Find the settings and the rate limit that meet an objective
+    Solve(solve::Args),
     /// Print a shell's completion script
     Completion(completion::Args),
 }
@@ -29,6 +40,9 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { output, command } = Cli::parse();
     let outcome = match command {
+        Command::Train(args) => train::run(args, output),
+        Command::Predict(args) => predict::run(args, output),
+        Command::Solve(args) => solve::run(args, output),
         Command::Completion(args) => completion::run(args, output),
     };
     match outcome {

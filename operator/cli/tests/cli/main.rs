@@ -1,0 +1,3 @@
+//! The commands that need no cluster, as users run them.
+
+mod predictor;
