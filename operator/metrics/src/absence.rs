@@ -24,7 +24,10 @@ pub(crate) async fn explain(store: Store<'_>, selector: &Selector, suffixes: &[&
         join_all(probes).await.contains(&true)
     };
     let seen = |suffix: &&str| store.has_seen(&selector.with_suffix(suffix));
-    let advice = if suffixes.iter().any(seen) {
+    let advice = if store.archive.is_some() {
+        // Nobody reads advice on a gap in the past, and finding it takes queries over every service.
+        "there were none at the time".into()
+    } else if suffixes.iter().any(seen) {
         "they were there before, so check that the pods run and are scraped".into()
     } else if !exists(&Selector::default().with_metric(selector.metric.clone())).await {
         "the metric is unknown, so check its name and that the pods are scraped".into()

@@ -36,7 +36,7 @@ const SPLIT: usize = 10;
 /// One selector's share of a result.
 #[derive(Debug)]
 pub(crate) struct Answer {
-    rows: Vec<Row>,
+    pub(crate) rows: Vec<Row>,
     pub(crate) partial: bool,
 }
 

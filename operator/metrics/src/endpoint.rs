@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Cause, EndpointConfig, Problem,
+    archive::Stretch,
     credentials::Credentials,
-    reply::{Envelope, Rows},
+    reply::{Course, Envelope, Results, Row},
 };
 
 /// Thanos and VictoriaMetrics are told to fail rather than answer in part, and the latter not to
@@ -99,11 +100,31 @@ impl Endpoint {
     }
 
     /// Evaluates `query` at `at`, the time since the Unix epoch.
-    pub(crate) async fn instant(&self, query: &str, at: Duration) -> Result<Reply<Rows>, Problem> {
+    pub(crate) async fn instant(
+        &self,
+        query: &str,
+        at: Duration,
+    ) -> Result<Reply<Results<Row>>, Problem> {
         let mut call = self
             .client()?
             .query(query)
             .query("time", format!("{:.3}", at.as_secs_f64()))
+            .timeout(self.config.timeout.as_millis() as i64);
+        for (name, value) in STORE_PARAMETERS {
+            call = call.query(name, value);
+        }
+        self.receive(call.post_raw()).await
+    }
+
+    pub(crate) async fn range(
+        &self,
+        query: &str,
+        stretch: Stretch,
+    ) -> Result<Reply<Results<Course>>, Problem> {
+        let (start, end) = (stretch.start, stretch.moment(stretch.steps - 1));
+        let mut call = self
+            .client()?
+            .query_range(query, start as i64, end as i64, stretch.step as f64)
             .timeout(self.config.timeout.as_millis() as i64);
         for (name, value) in STORE_PARAMETERS {
             call = call.query(name, value);

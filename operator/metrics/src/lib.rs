@@ -4,10 +4,13 @@
 //! says what to fix. Reads that run at the same time share their queries.
 
 mod absence;
+mod archive;
 mod batcher;
 mod config;
 mod credentials;
 mod endpoint;
+mod history;
+mod inventory;
 mod latency;
 mod memory;
 mod pods;
@@ -24,6 +27,7 @@ mod window;
 
 pub use config::{BasicAuth, EndpointConfig, Tls};
 pub use endpoint::ConfigError;
+pub use history::Record;
 pub use reader::Reader;
 pub use reading::{Cause, Problem, Reading};
 pub use request::{

@@ -43,6 +43,19 @@ impl Ending {
     }
 }
 
+impl Workload {
+    /// Whether a pod of this name is one of the workload's.
+    pub fn owns(&self, pod: &str) -> bool {
+        Pods::of(self).include(pod)
+    }
+
+    /// A regular expression for the names of its pods.
+    pub fn pod_pattern(&self) -> String {
+        let Pods { stem, ending } = Pods::of(self);
+        crate::selector::literal(&stem) + ending.pattern()
+    }
+}
+
 impl Pods {
     pub(crate) fn of(workload: &Workload) -> Self {
         let stem = format!("{}-", workload.name);

@@ -37,6 +37,8 @@ pub(crate) enum Question {
     Level(Window),
     /// Each process's rate of a counter.
     Rate(Window),
+    /// A gauge's latest value.
+    Gauge,
     /// Each container's cores in use.
     Cpu,
 }
@@ -123,6 +125,7 @@ impl Question {
             }),
             Self::Level(window) => per_process(window, window.mean(&series)),
             Self::Rate(window) => per_process(window, window.rate(&series)),
+            Self::Gauge => vec![(Part::Value, scope.aggregate("max", &[], &series))],
             Self::Cpu => {
                 let cores = format!("irate({series}{CPU_RANGE})");
                 let gap = format!("idelta({series}{CPU_RANGE})/{cores}>0");

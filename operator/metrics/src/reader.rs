@@ -96,6 +96,7 @@ impl Reader {
         let (batcher, scrape_intervals) = &endpoints[index];
         Ok(Store {
             batcher,
+            archive: None,
             scrape_intervals,
             at,
             interval,
@@ -103,7 +104,7 @@ impl Reader {
     }
 }
 
-async fn assemble(
+pub(crate) async fn assemble(
     store: Store<'_>,
     request: &Request,
     warnings: &mut Vec<Problem>,

@@ -1,6 +1,6 @@
 //! The query API's answers. prometheus-http-query's own types drop warnings and native histograms.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Deserializer};
 use tailhold_core::Bucket;
@@ -28,14 +28,47 @@ impl<T> Envelope<T> {
 
 /// The `data` of an instant or range query.
 #[derive(Deserialize)]
-pub(crate) struct Rows {
-    pub(crate) result: Vec<Row>,
+pub(crate) struct Results<T> {
+    pub(crate) result: Vec<T>,
 }
 
-/// One series of a result.
+/// One series of a range query's result.
+#[derive(Deserialize)]
+pub(crate) struct Course {
+    metric: BTreeMap<String, String>,
+    #[serde(default)]
+    values: Vec<(f64, Number)>,
+    #[serde(default)]
+    histograms: Vec<(f64, NativeHistogram)>,
+}
+
+impl Course {
+    /// What an instant query would have given at each time.
+    pub(crate) fn rows(self) -> impl Iterator<Item = (f64, Row)> {
+        let metric = Arc::new(self.metric);
+        let values = self.values.into_iter().map(|v| (v.0, Some(v), None));
+        let histograms = self.histograms.into_iter().map(|h| (h.0, None, Some(h)));
+        values
+            .chain(histograms)
+            .map(move |(time, value, histogram)| {
+                let metric = metric.clone();
+                (
+                    time,
+                    Row {
+                        metric,
+                        value,
+                        histogram,
+                    },
+                )
+            })
+    }
+}
+
+/// One series of an instant query's result.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Row {
-    pub(crate) metric: BTreeMap<String, String>,
+    #[serde(deserialize_with = "shared")]
+    pub(crate) metric: Arc<BTreeMap<String, String>>,
     value: Option<(f64, Number)>,
     histogram: Option<(f64, NativeHistogram)>,
 }
@@ -61,6 +94,10 @@ impl Row {
             count,
         })
     }
+}
+
+fn shared<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Arc<T>, D::Error> {
+    T::deserialize(field).map(Arc::new)
 }
 
 #[derive(Debug, Deserialize)]

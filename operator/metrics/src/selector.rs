@@ -152,7 +152,8 @@ impl<'a> Scope<'a> {
 }
 
 impl Matcher {
-    pub(crate) fn new(label: &str, operator: MatchOperator, value: impl Into<String>) -> Self {
+    /// The condition that `label` compares with `value` by `operator`.
+    pub fn new(label: &str, operator: MatchOperator, value: impl Into<String>) -> Self {
         Self {
             label: label.into(),
             operator,
@@ -179,7 +180,7 @@ fn quote(text: &str) -> String {
 }
 
 /// Prometheus 3 takes any name in quotes; earlier versions refuse the query.
-fn label_name(name: &str) -> String {
+pub(crate) fn label_name(name: &str) -> String {
     let word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     if name.starts_with(|c: char| word(c) && !c.is_ascii_digit()) && name.chars().all(word) {
         name.into()
@@ -190,7 +191,7 @@ fn label_name(name: &str) -> String {
 
 /// An expression that matches `text` alone. `regex::escape` also escapes dashes, and then
 /// Prometheus 2 no longer sees a list of literals that it can look up in its index.
-fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     let escape = |c| r"\.+*?()|[]{}^$".contains(c).then_some('\\');
     text.chars()
         .flat_map(|c| escape(c).into_iter().chain([c]))

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use crate::{
     Cause, Problem,
+    archive::Archive,
     batcher::{Answer, Batcher},
     memory::Memory,
     question::{CLUSTER_LABELS, Part, Question},
@@ -26,6 +27,8 @@ pub(crate) type ScrapeIntervals = Mutex<Memory<Selector, Option<Duration>>>;
 #[derive(Clone, Copy)]
 pub(crate) struct Store<'a> {
     pub(crate) batcher: &'a Arc<Batcher>,
+    /// Answers in the batcher's place when the moment is one of many in the past.
+    pub(crate) archive: Option<&'a Archive>,
     pub(crate) scrape_intervals: &'a ScrapeIntervals,
     /// The time since the Unix epoch at which every query is evaluated.
     pub(crate) at: Duration,
@@ -47,7 +50,11 @@ impl Store<'_> {
         selector: &Selector,
         question: Question,
     ) -> Result<Arc<Answer>, Problem> {
-        self.batcher.ask(selector, question, self.at).await
+        let endpoint = &self.batcher.endpoint;
+        match self.archive {
+            Some(archive) => archive.ask(endpoint, selector, question, self.at).await,
+            None => self.batcher.ask(selector, question, self.at).await,
+        }
     }
 
     /// `None` if no series match.

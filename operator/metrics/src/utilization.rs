@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use itertools::Itertools;
 use tailhold_core::Utilization;
 
 use crate::{
-    Cause, Problem, Series, UtilizationSource, Workload, absence,
+    Cause, MatchOperator, Matcher, Problem, Series, UtilizationSource, Workload, absence,
     batcher::Answer,
     latency::is_amount,
     question::{CONTAINER_LABELS, PROCESS_LABELS, Part, Question},
@@ -66,16 +67,26 @@ pub(crate) async fn read(
     }
 }
 
-pub(crate) fn cpu_series() -> Series {
+/// The most instances that cAdvisor sees of any of the workload's containers.
+pub(crate) async fn running_pods(
+    store: Store<'_>,
+    workload: &Workload,
+) -> Result<Option<u32>, Problem> {
+    let selector = selector(&cpu_series(), workload);
+    let answer = store.ask(&selector, Question::Cpu).await?;
+    let containers = answer.rows(Part::Value).map(|row| row.label("container"));
+    let counts = containers
+        .unique()
+        .map(|name| running(store, &answer, name).len() as u32);
+    Ok(counts.max().filter(|count| *count > 0))
+}
+
+fn cpu_series() -> Series {
     Series {
         metric: CPU_SECONDS.into(),
         labels: BTreeMap::new(),
         // The other series are those of the whole pod and of its sandbox.
-        matchers: vec![crate::Matcher::new(
-            "container",
-            crate::MatchOperator::NotMatches,
-            "|POD",
-        )],
+        matchers: vec![Matcher::new("container", MatchOperator::NotMatches, "|POD")],
     }
 }
 

@@ -6,6 +6,7 @@ mod access;
 mod faults;
 mod fleet;
 mod histograms;
+mod history;
 mod samples;
 mod server;
 mod utilization;
