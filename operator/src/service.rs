@@ -1,6 +1,8 @@
 //! The control loop of one guarantee: observe, decide, scale, report.
 
 mod memory;
+mod resets;
+mod shortage;
 mod tier;
 
 use std::{
@@ -14,7 +16,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use tailhold_api::{DelayGuarantee, DelayGuaranteeStatus, Mode, Workload};
-use tailhold_core::{Controller, Guard, Observation};
+use tailhold_core::{Controller, Observation};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
@@ -214,9 +216,10 @@ impl Service {
                     Err(fault) => faults.push(fault),
                 }
             }
-            if step.shortage.is_none() && decided.guard == Some(Guard::NoRoom) {
-                step.shortage = tier::unschedulable(context, order.namespace(), workload).await;
-            }
+            step.shortage = tier
+                .shortage
+                .cause(context, order.namespace(), workload)
+                .await;
         }
         self.tiers.extend(
             spec.tiers

@@ -1,9 +1,6 @@
 //! Keeps what a controller has learned in a LearnedState, which its guarantee owns.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    time::Duration,
-};
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Api, Resource, api::Patch, runtime::events::EventType};
@@ -65,8 +62,6 @@ impl Memory {
             }
             None => {}
         }
-        let mut seed = DefaultHasher::new();
-        (order.namespace(), order.name()).hash(&mut seed);
         Ok(Controller::new(config))
     }
 

@@ -1,11 +1,8 @@
-//! Reads and scales one workload, and notices when someone undoes that.
+//! Reads and scales one workload.
 
-use std::time::Duration;
-
-use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api,
-    api::{ApiResource, ListParams, Patch},
+    api::{ApiResource, Patch},
 };
 use serde_json::json;
 use tailhold_api::{Claim, ScaleTargetRef, Workload, WorkloadError, WorkloadObject};
@@ -13,19 +10,18 @@ use tailhold_core::Replicas;
 use tokio::time::Instant;
 use tracing::warn;
 
+use super::{resets::Resets, shortage::Shortage};
 use crate::{
     Context,
-    api_server::{FIELD_MANAGER, Write, patch_params},
+    api_server::{Write, patch_params},
     report::{Fault, TierStep},
 };
-
-/// Two resets this close together are a fight; one is a person scaling by hand.
-const CONTEST: Duration = Duration::from_secs(600);
 
 pub(super) struct Tier {
     pub(super) target: ScaleTargetRef,
     resource: Option<ApiResource>,
     resets: Resets,
+    pub(super) shortage: Shortage,
     last_write_failed: bool,
 }
 
@@ -35,6 +31,7 @@ impl Tier {
             target,
             resource: None,
             resets: Resets::default(),
+            shortage: Shortage::default(),
             last_write_failed: false,
         }
     }
@@ -89,7 +86,7 @@ impl Tier {
             },
             rival,
             reset_by,
-            shortage: workload.failure.clone(),
+
             ..TierStep::default()
         }
     }
@@ -120,7 +117,7 @@ impl Tier {
         let failed_before = std::mem::replace(&mut self.last_write_failed, result.is_err());
         match result {
             Ok(_) => {
-                self.resets.written = Some((replicas, workload.generation));
+                self.resets.note_write(workload, replicas);
                 Ok(true)
             }
             Err(error) if failed_before => Err(Fault::scale_failed(&self.target, &error)),
@@ -128,100 +125,6 @@ impl Tier {
                 warn!(%error, workload = %self.target, "cannot scale");
                 Ok(false)
             }
-        }
-    }
-}
-
-/// The scheduler's account of a pod that it cannot place.
-pub(super) async fn unschedulable(
-    context: &Context,
-    namespace: &str,
-    workload: &Workload,
-) -> Option<String> {
-    let pods = Api::<Pod>::namespaced(context.api.client.clone(), namespace);
-    let unplaced = ListParams::default()
-        .labels(workload.selector.as_ref()?)
-        .fields("spec.nodeName=")
-        .limit(1);
-    let pod = context
-        .api
-        .read(pods.list(&unplaced))
-        .await
-        .ok()?
-        .ok()?
-        .items
-        .pop()?;
-    let mut conditions = pod.status?.conditions?.into_iter();
-    conditions
-        .find(|condition| condition.type_ == "PodScheduled")?
-        .message
-}
-
-#[derive(Default)]
-struct Resets {
-    /// The count last written, and the workload's generation before that.
-    written: Option<(u32, i64)>,
-    latest: Option<Instant>,
-    opponent: Option<String>,
-}
-
-impl Resets {
-    /// The field manager that keeps undoing our writes.
-    fn opponent(&mut self, workload: &Workload, now: Instant) -> Option<String> {
-        if self.latest.is_some_and(|latest| now - latest > CONTEST) {
-            (self.latest, self.opponent) = (None, None);
-        }
-        let undone = |(count, before): &mut (u32, i64)| {
-            workload.generation > *before && workload.replicas != *count
-        };
-        if self.written.take_if(undone).is_some() && workload.replicas > 0 {
-            let other = workload
-                .replica_managers
-                .iter()
-                .find(|manager| *manager != FIELD_MANAGER);
-            if self.latest.replace(now).is_some() {
-                self.opponent = Some(other.map_or("unknown", String::as_str).to_owned());
-            }
-        }
-        self.opponent.clone()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn set_by(manager: &str, replicas: u32, generation: i64) -> Workload {
-        Workload {
-            replicas,
-            generation,
-            replica_managers: vec![manager.into()],
-            ..Workload::default()
-        }
-    }
-
-    #[test]
-    fn a_second_reset_is_a_fight_until_ten_quiet_minutes_pass() {
-        let (mut resets, now) = (Resets::default(), Instant::now());
-        resets.written = Some((5, 1));
-        assert_eq!(resets.opponent(&set_by("argocd", 2, 3), now), None);
-        resets.written = Some((5, 3));
-        assert_eq!(
-            resets.opponent(&set_by("argocd", 2, 5), now).as_deref(),
-            Some("argocd")
-        );
-        resets.written = Some((5, 5));
-        let ours = set_by(FIELD_MANAGER, 5, 6);
-        assert!(resets.opponent(&ours, now + CONTEST).is_some());
-        assert_eq!(resets.opponent(&ours, now + 2 * CONTEST), None);
-    }
-
-    #[test]
-    fn a_watch_that_lags_behind_a_write_is_no_reset() {
-        let (mut resets, now) = (Resets::default(), Instant::now());
-        for generation in 1..5 {
-            resets.written = Some((5, generation));
-            assert_eq!(resets.opponent(&set_by("helm", 2, generation), now), None);
         }
     }
 }
