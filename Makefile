@@ -2,22 +2,34 @@
 
 SHELL := bash
 .DEFAULT_GOAL := help
-.DELETE_ON_ERROR:
+.NOTPARALLEL:
 export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 
 ## CLUSTER: local or kind. Default: local where it can run.
 ## CLUSTER_DIR: the state folder of cluster-up, cluster-load and cluster-down. Default: .cache/cluster.
 ## KIND_NODE_IMAGE: the node image for kind.
 ## IMAGE: the name that `make image` gives. Default: localhost/tailhold-operator:dev.
-## PROFILE: the cargo profile of images. Default: release for `make image`, dev elsewhere.
+## PROFILE: the cargo profile of `make image`. Default: release.
+## TESTS: runs only the end-to-end tests whose names contain this.
+## TRACE: for bench-live, a file of request rates. START (0s), DURATION (30m) and SEED (1) choose the run.
+## RESULTS: where bench-live writes. Default: .cache/bench-live/ and the time.
+## SCENARIOS: the folder of scenarios that `make bench` runs.
+## SECTIONS: runs only these parts of `make bench`: peers examples paper speed ablation variants blind main.
 IMAGE ?= localhost/tailhold-operator:dev
-PROFILE ?= dev
+PROFILE ?= release
 
-TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
-BIN = $(TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))
+target := $(or $(CARGO_TARGET_DIR),target)
+bin := $(target)/debug
 cluster := e2e/cluster/cluster
+test_images := .cache/images/tailhold-operator.tar .cache/images/tailhold-shop.tar
+pack_test_images := for name in tailhold-operator tailhold-shop; do \
+	scripts/pack-image localhost/$$name:dev .cache/images/$$name.tar $(bin)/$$name || exit; done
+live := $(bin)/bench-live --trace "$(TRACE)" --out "$(or $(RESULTS),.cache/bench-live/$(shell date +%F-%H%M%S))" \
+	$(START:%=--start %) $(DURATION:%=--duration %) $(SEED:%=--seed %)
+in_cluster := IMAGES="$(test_images)" $(cluster) run
+scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster)
 
-.PHONY: help tools generate cluster-up cluster-down
+.PHONY: help bench tools demo test lint test-unit test-e2e bench-live generate image cluster-up cluster-load cluster-down programs test-programs
 
 help: ## List the targets and variables
 	@sed -nE 's/^([a-z0-9-]+):.* ## (.*)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-16s %s\n", $$1, $$2}'
@@ -27,11 +39,73 @@ help: ## List the targets and variables
 tools: ## Install helm, kubectl, Prometheus and the linters in .cache/tools/bin
 	@scripts/install-tools base lint
 
+demo: programs ## Start a cluster, install the chart, and hold a target through a rise and fall of load
+	@$(pack_test_images)
+	@$(in_cluster) $(bin)/demo
+
+test: lint test-unit test-e2e ## Run every check and test
+
+lint: tools test-programs lint-python ## Check format, clippy, scripts, the chart, and that generated files are current
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck --external-sources $(scripts)
+	helm lint --strict charts/tailhold --values charts/tailhold/ci/all-values.yaml
+	promtool test rules charts/tailhold/tests/alerts.yaml
+	$(bin)/generate --check
+
+test-unit: tools ## Run the tests that need no cluster
+	cargo test --locked --workspace --exclude tailhold-e2e
+
+test-e2e: test-programs ## Run the end-to-end tests in a cluster of their own
+	@$(pack_test_images)
+	$(in_cluster) cargo test --locked --workspace --test e2e -- --test-threads=8 $(TESTS)
+
+bench-live: programs ## Compare Tailhold with real HPAs on real pods; needs TRACE
+	$(if $(TRACE),,$(error Set TRACE to a CSV file with the columns seconds and rps))
+	@$(live) --dry-run
+	@$(pack_test_images)
+	@$(in_cluster) $(live)
+
+bench: ## Compare with tuned autoscalers in simulation, on the scenarios in SCENARIOS
+	@cargo bench --locked -p tailhold-sim --bench suite -- "$(abspath $(or $(SCENARIOS),$(error set SCENARIOS to a folder, such as examples/scenarios)))" $(SECTIONS)
+
+image: ## Write the operator's image to .cache/image.tar, with no Docker or registry
+	cargo build --locked --profile $(PROFILE) -p tailhold-operator
+	scripts/pack-image $(IMAGE) .cache/image.tar $(target)/$(patsubst dev,debug,$(PROFILE))/tailhold-operator
+
 generate: ## Rewrite crds/ and everything else that is generated from operator/api
 	cargo run -p tailhold-api --bin generate
 
 cluster-up: ## Start a cluster with Prometheus, and leave it running
 	@$(cluster) up
 
+cluster-load: programs ## Put the operator's and the shop's images in that cluster
+	@$(pack_test_images)
+	@$(cluster) load $(test_images)
+
 cluster-down: ## End that cluster and remove its folder
 	@$(cluster) down
+
+programs:
+	cargo build --locked -p tailhold-operator -p tailhold-shop -p tailhold-e2e
+
+# The whole workspace at once, so that every later step finds its dependencies built with the same features.
+test-programs:
+	cargo build --locked --workspace --all-targets
+
+.PHONY: bench-predictor lint-python
+predictor_benchmark := predictor/examples/benchmark
+venv := .cache/venv
+
+bench-predictor: $(venv)/installed ## Compare the predictor with the paper's recipe, M/M/c/K and scikit-learn
+	cargo run --locked --release -p tailhold-predictor --example benchmark -- solve
+	cargo run --locked --release -p tailhold-predictor --example benchmark -- accuracy $(venv)/bin/python
+
+# scikit-learn ships no types.
+lint-python: $(venv)/installed
+	$(venv)/bin/mypy --strict --disable-error-code import-untyped --cache-dir .cache/mypy $(predictor_benchmark)/*.py
+
+$(venv)/installed: $(predictor_benchmark)/requirements.txt
+	python3 -m venv --clear $(venv)
+	$(venv)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@

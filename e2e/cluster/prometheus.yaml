@@ -1,4 +1,4 @@
-# Scrapes cAdvisor, and every container port named "metrics". A pod's `app` label becomes `service`.
+# Scrapes cAdvisor, and every container port named "metrics" or "admin". A pod's `app` label becomes `service`.
 apiVersion: v1
 kind: Namespace
 metadata: {name: monitoring}
@@ -30,7 +30,7 @@ data:
         scrape_interval: 2s
         kubernetes_sd_configs: [{role: pod}]
         relabel_configs:
-          - {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: metrics}
+          - {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: metrics|admin}
           - {action: keep, source_labels: [__meta_kubernetes_pod_phase], regex: Running}
           - {source_labels: [__meta_kubernetes_namespace], target_label: namespace}
           - {source_labels: [__meta_kubernetes_pod_name], target_label: pod}

@@ -1,0 +1,151 @@
+//! One copy of the shop under one autoscaler.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tailhold_e2e::{Load, Namespace, wait_for};
+use tokio::time::{Instant, interval, sleep};
+
+use crate::experiment::{Entrant, Experiment, Scaler};
+use crate::hpa;
+use crate::score::Measured;
+
+const SAMPLE_SECONDS: usize = 2;
+
+pub(crate) struct ShopCopy<'a> {
+    experiment: &'a Experiment,
+    entrant: &'a Entrant,
+    namespace: Namespace,
+    load: Load,
+}
+
+impl<'a> ShopCopy<'a> {
+    /// Starts everything but the load and the scaling, so that no run pays for its installation.
+    pub(crate) async fn prepare(
+        experiment: &'a Experiment,
+        entrant: &'a Entrant,
+        seed: u64,
+    ) -> Result<Self> {
+        let namespace = Namespace::create(&format!("live-{}", entrant.scaler)).await?;
+        let (load, ()) = tokio::try_join!(
+            Load::deploy(&namespace, seed),
+            experiment.shop.deploy(&namespace)
+        )?;
+        if entrant.scaler == Scaler::Tailhold {
+            namespace.install_operator(&[]).await?;
+        }
+        let pods: u32 = experiment.shop.tiers.iter().map(|tier| tier.replicas).sum();
+        let query = format!("shop_workers{{namespace={:?}}}", namespace.name());
+        let scraped =
+            async || Ok((namespace.prometheus(&query).await?.len() == pods as usize).then_some(()));
+        wait_for("the first scrapes", Duration::from_secs(120), scraped).await?;
+        Ok(Self {
+            experiment,
+            entrant,
+            namespace,
+            load,
+        })
+    }
+
+    /// Plays the load, and writes the raw results below `out`.
+    pub(crate) async fn play(&self, out: &Path) -> Result<Measured> {
+        let Experiment {
+            shop,
+            rates,
+            quantile,
+            ..
+        } = self.experiment;
+        let folder = out.join(self.entrant.scaler.to_string());
+        fs::create_dir_all(&folder)?;
+        let began = Instant::now();
+        let start = self.load.follow(rates).await?;
+        let (manifest, kind, condition) = match self.entrant.scaler {
+            Scaler::Tailhold => (shop.guarantee(&self.namespace).to_string(), "dg", "Ready"),
+            Scaler::Hpa(percent) => (hpa::autoscalers(shop, percent), "hpa", "ScalingActive"),
+        };
+        fs::write(folder.join("autoscaler.json"), &manifest)?;
+        self.namespace.apply(&manifest).await?;
+        // An autoscaler that never gets its metrics must not pass for a cheap one.
+        let condition = format!("--for=condition={condition}");
+        let working = ["wait", &condition, "--timeout=2m", "--all", kind];
+        let (samples, _) = tokio::try_join!(
+            self.sample_replicas(start, &folder),
+            self.namespace.kubectl(&working)
+        )?;
+
+        sleep(Load::TIMEOUT + Duration::from_secs(SAMPLE_SECONDS as u64)).await;
+        let log = self.load.log(start).await?;
+        let mut requests = csv::Writer::from_path(folder.join("requests.csv"))?;
+        for mut request in log.requests.iter().copied() {
+            request.sent -= start;
+            requests.serialize(request)?;
+        }
+        requests.flush()?;
+        self.namespace.save_logs(&folder)?;
+        let series = format!(
+            "{{namespace={:?}}}[{}s]",
+            self.namespace.name(),
+            began.elapsed().as_secs()
+        );
+        let history = self
+            .namespace
+            .cluster()
+            .prometheus_api("query", &[("query", &series)])
+            .await?;
+        fs::write(folder.join("prometheus.json"), history.to_string())?;
+
+        let minutes = (0..rates.len() / 60).map(|minute| start + 60.0 * minute as f64);
+        let percentiles = minutes
+            .map(|from| log.percentile(*quantile, from..from + 60.0))
+            .collect();
+        let replica_minutes = f64::from(samples.iter().sum::<u32>()) * SAMPLE_SECONDS as f64 / 60.0;
+        Ok(Measured::new(
+            self.entrant,
+            shop.target,
+            percentiles,
+            replica_minutes,
+        ))
+    }
+
+    /// The total that the Deployments are set to at each sample, so starting pods are paid for.
+    async fn sample_replicas(&self, start: f64, folder: &Path) -> Result<Vec<u32>> {
+        let Experiment {
+            shop,
+            rates,
+            quantile,
+            ..
+        } = self.experiment;
+        let mut file = csv::Writer::from_path(folder.join("replicas.csv"))?;
+        let names = shop.tiers.iter().map(|tier| tier.name.as_str());
+        file.write_record(["seconds", "rps"].into_iter().chain(names))?;
+        let mut totals = Vec::new();
+        let mut clock = interval(Duration::from_secs(SAMPLE_SECONDS as u64));
+        for (second, rate) in rates.iter().enumerate().step_by(SAMPLE_SECONDS) {
+            clock.tick().await;
+            let mut replicas = Vec::new();
+            for tier in &shop.tiers {
+                let read = async || self.namespace.replicas(&tier.name).await.map(Some);
+                replicas.push(wait_for("the API server", Duration::from_secs(30), read).await?);
+            }
+            file.serialize((second, rate, &replicas))?;
+            file.flush()?;
+            totals.push(replicas.iter().sum());
+            if second > 0 && second.is_multiple_of(60) {
+                let from = start + (second - 60) as f64;
+                let log = self.load.log(from).await.context("reading the generator")?;
+                let latency = log
+                    .percentile(*quantile, from..from + 60.0)
+                    .unwrap_or(f64::NAN);
+                let name = self.entrant.scaler.to_string();
+                println!(
+                    "{:3} min {rate:5.1}/s  {name:8} {:6.0} ms  {replicas:?}",
+                    second / 60,
+                    latency * 1e3
+                );
+            }
+        }
+        Ok(totals)
+    }
+}

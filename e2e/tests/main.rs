@@ -1,0 +1,5 @@
+//! End-to-end tests. They start in alphabetical order, so the slowest module sorts first.
+
+mod autoscaling;
+mod operator;
+mod shop;
