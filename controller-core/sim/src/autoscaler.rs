@@ -2,7 +2,7 @@
 
 use tailhold_core::{Stages, Strategy};
 
-use crate::peers::{Hpa, Knative, Metric};
+use crate::peers::{Hpa, Knative, Metric, RuleBased};
 use crate::{Error, Outcome, Scaler, Scenario, Simulation, Tailhold};
 
 /// An autoscaler by name.
@@ -23,6 +23,8 @@ pub enum Autoscaler {
     Adaptive,
     /// Tailhold's strategy on latency alone.
     NeuralFuzzy,
+    /// The peer of Lama and Zhou's paper. Its setting scales the error in milliseconds.
+    RuleBasedFuzzy,
     /// An HPA on utilization. Its setting is a share of what a fully busy pod shows.
     HpaCpu,
     /// An HPA on the percentile. Its setting is a share of the target.
@@ -51,10 +53,22 @@ impl Autoscaler {
     pub fn sweep(self) -> Vec<f64> {
         match self {
             Self::Adaptive | Self::NeuralFuzzy => Vec::new(),
+            Self::RuleBasedFuzzy => [2000.0, 1000.0, 500.0, 250.0, 125.0]
+                .map(f64::recip)
+                .to_vec(),
             _ => (30..=95)
                 .step_by(5)
                 .map(|percent| f64::from(percent) / 100.0)
                 .collect(),
+        }
+    }
+
+    /// A setting of its sweep as people write it.
+    pub fn describe(self, setting: f64) -> String {
+        match self {
+            Self::Adaptive | Self::NeuralFuzzy => self.to_string(),
+            Self::RuleBasedFuzzy => format!("{self} 1/{:.0}", setting.recip()),
+            _ => format!("{self} {:.0}%", setting * 100.0),
         }
     }
 
@@ -66,10 +80,11 @@ impl Autoscaler {
         seed: u64,
     ) -> Result<Simulation<'_>, Error> {
         scenario.validate()?;
-        let tailhold = |strategy| Tailhold::new(scenario, strategy, Stages::default(), seed);
+        let tailhold = |strategy| Tailhold::new(scenario, strategy, Stages::default());
         let scaler: Box<dyn Scaler> = match self {
             Self::Adaptive => Box::new(tailhold(Strategy::Adaptive)),
             Self::NeuralFuzzy => Box::new(tailhold(Strategy::NeuralFuzzy)),
+            Self::RuleBasedFuzzy => Box::new(RuleBased::new(scenario, setting)),
             Self::HpaCpu => Box::new(Hpa::new(scenario, Metric::Utilization, setting)),
             Self::HpaLatency => Box::new(Hpa::new(scenario, Metric::Latency, setting)),
             Self::KedaRate => Box::new(Hpa::new(scenario, Metric::Rate, setting)),

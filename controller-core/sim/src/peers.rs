@@ -2,6 +2,8 @@
 
 mod hpa;
 mod knative;
+mod rule_based;
 
 pub(crate) use hpa::{Hpa, Metric};
 pub(crate) use knative::Knative;
+pub(crate) use rule_based::RuleBased;

@@ -39,13 +39,13 @@ impl Tailhold {
     }
 
     /// A controller that has learned nothing yet.
-    pub fn new(scenario: &Scenario, strategy: Strategy, stages: Stages, seed: u64) -> Self {
+    pub fn new(scenario: &Scenario, strategy: Strategy, stages: Stages) -> Self {
         let config = Config {
             strategy,
             stages,
             ..Self::config(scenario)
         };
-        Self(Controller::new(config, seed))
+        Self(Controller::new(config))
     }
 
     /// Plays the whole scenario.
@@ -55,7 +55,7 @@ impl Tailhold {
         stages: Stages,
         seed: u64,
     ) -> Result<Outcome, Error> {
-        let scaler = Box::new(Self::new(scenario, strategy, stages, seed));
+        let scaler = Box::new(Self::new(scenario, strategy, stages));
         Ok(Simulation::new(scenario, scaler, seed)?.finish())
     }
 }

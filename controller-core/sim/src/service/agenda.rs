@@ -3,7 +3,7 @@
 //! Time is cut into slots that wrap around, each with a sorted list that is nearly always empty or
 //! one long. A bitmap finds the next slot in use, so both operations take constant time.
 
-use super::NONE;
+use super::{NONE, nearest};
 
 const SLOTS: usize = 4096;
 const SLOTS_PER_EVENT: f64 = 8.0;
@@ -45,9 +45,7 @@ impl Agenda {
 
     #[inline(always)]
     fn slot(&self, time: f64) -> usize {
-        // Adding 2⁵² leaves the rounded number in the low bits, several times faster than `as`.
-        const SHIFT: f64 = (1_u64 << 52) as f64;
-        ((time * self.slots_per_second + SHIFT).to_bits() - SHIFT.to_bits()) as usize
+        nearest(time * self.slots_per_second)
     }
 
     /// `due` may not be before the last event or limit that `pop_before` reached.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 
-use super::{Ending, uniform};
+use super::{Ending, earlier, uniform};
 use crate::sampler::Sampler;
 use crate::score::Scorer;
 use crate::{Arrivals, Distribution, Scenario};
@@ -101,6 +101,10 @@ impl Clients {
         true
     }
 
+    pub(super) fn send_all(&mut self, requests: &Range<u64>) {
+        self.waiting += (requests.end - requests.start) as u32;
+    }
+
     #[inline(always)]
     pub(super) fn receive(&mut self, request: u64, now: f64, ending: Ending) {
         // An older request was counted when its client gave up.
@@ -110,7 +114,7 @@ impl Clients {
         let mut latency = self.timeout;
         match ending {
             Ending::Served => {
-                latency = latency.min(now - self.requests[index as usize].0);
+                latency = earlier(latency, now - self.requests[index as usize].0);
                 self.count(latency);
             }
             Ending::Refused => self.answers.refused += 1,

@@ -4,8 +4,8 @@ use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 use tailhold_core::{CallMode, Timing};
 
-use super::deployment::Deployment;
-use super::{Ending, uniform};
+use super::deployment::{Deployment, Pod};
+use super::{Ending, earlier, uniform};
 use crate::sampler::Sampler;
 use crate::{Balancer, Change, Scenario};
 
@@ -96,13 +96,15 @@ pub(crate) struct Station {
     service_time: f64,
     sampler: Sampler,
     balancer: Balancer,
+    /// The tier's own, so that no draw depends on the order of events in other tiers.
+    random: Pcg64Mcg,
     turn: usize,
     /// The most calls that a pod holds.
     pod_limit: u32,
 }
 
 impl Station {
-    pub(super) fn new(scenario: &Scenario, index: usize, replicas: u32) -> Self {
+    pub(super) fn new(scenario: &Scenario, index: usize, replicas: u32, random: Pcg64Mcg) -> Self {
         let tier = &scenario.tiers[index];
         let visits = |callee: usize| {
             let visits = scenario.tiers[callee].visits;
@@ -132,6 +134,7 @@ impl Station {
             service_time: tier.service_time.as_secs_f64(),
             sampler: Sampler::new(scenario.distribution, tier.cv),
             balancer: scenario.balancer,
+            random,
             turn: 0,
             pod_limit: tier
                 .workers
@@ -154,25 +157,37 @@ impl Station {
         self.deployment.apply(change);
     }
 
-    /// The pod that takes a new call.
+    /// The pod that takes a new call, unless the call is rejected.
     #[inline(always)]
-    pub(super) fn admit(&mut self, random: &mut Pcg64Mcg) -> Result<u32, Ending> {
+    pub(super) fn admit(&mut self) -> Result<u32, Ending> {
         self.usage.arrived += 1.0;
         let rejected = self.faults.refused_share + self.faults.failed_share;
-        if rejected > 0.0 {
-            match uniform(random) {
-                draw if draw < self.faults.refused_share => return Err(Ending::Refused),
-                draw if draw < rejected => return Err(Ending::Failed),
-                _ => {}
-            }
+        if rejected > 0.0 && self.happens(rejected) {
+            let refused = self.happens(self.faults.refused_share / rejected);
+            return Err(if refused {
+                Ending::Refused
+            } else {
+                Ending::Failed
+            });
         }
-        let (ready, pods) = (&self.deployment.ready, &self.deployment.pods);
-        if ready.is_empty() {
+        if self.deployment.ready.is_empty() {
             return Err(Ending::Refused);
         }
+        let pod = self.pick(|_, pod| pod.present);
+        if self.deployment.pods[pod as usize].present < self.pod_limit {
+            Ok(pod)
+        } else {
+            Err(Ending::Refused)
+        }
+    }
+
+    /// The balancer's choice among the Ready pods. `load` gives the calls that a pod holds.
+    #[inline(always)]
+    pub(super) fn pick(&mut self, load: impl Fn(usize, &Pod) -> u32) -> u32 {
+        let (ready, pods) = (&self.deployment.ready, &self.deployment.pods);
         let below = |bound: usize, bits: u32| ((u64::from(bits) * bound as u64) >> 32) as usize;
-        let pod = match self.balancer {
-            Balancer::Random => ready[below(ready.len(), random.next_u32())],
+        match self.balancer {
+            Balancer::Random => ready[below(ready.len(), self.random.next_u32())],
             Balancer::RoundRobin => {
                 self.turn = if self.turn + 1 < ready.len() {
                     self.turn + 1
@@ -182,29 +197,41 @@ impl Station {
                 ready[self.turn]
             }
             Balancer::LeastLoaded => {
-                let bits = random.next_u64();
+                let bits = self.random.next_u64();
                 let first = below(ready.len(), bits as u32);
                 let other = below(ready.len() - 1, (bits >> 32) as u32);
                 let second = (other + usize::from(other >= first)).min(ready.len() - 1);
-                let (first, second) = (ready[first], ready[second]);
-                let lighter = pods[second as usize].present < pods[first as usize].present;
-                std::hint::select_unpredictable(lighter, second, first)
+                let (first, second) = (ready[first] as usize, ready[second] as usize);
+                let lighter = load(second, &pods[second]) < load(first, &pods[first]);
+                std::hint::select_unpredictable(lighter, second, first) as u32
             }
-        };
-        if pods[pod as usize].present < self.pod_limit {
-            Ok(pod)
-        } else {
-            Err(Ending::Refused)
         }
     }
 
-    /// Puts a worker on a call, and returns when its own work ends.
+    /// For how long a new call needs a worker of `pod`.
     #[inline(always)]
-    pub(super) fn start(&mut self, slowness: f64, now: f64, random: &mut Pcg64Mcg) -> f64 {
+    pub(super) fn draw_work(&mut self, pod: u32) -> f64 {
+        let factor = self.faults.service_time_factor * self.deployment.pods[pod as usize].slowness;
+        self.service_time * factor * self.sampler.draw(self.random.next_u64())
+    }
+
+    #[inline(always)]
+    pub(super) fn happens(&mut self, chance: f64) -> bool {
+        chance >= 1.0 || uniform(&mut self.random) < chance
+    }
+
+    /// Counts a worker as busy from `now`.
+    #[inline(always)]
+    pub(super) fn start(&mut self, now: f64) {
         self.serving.raise(now);
         self.occupied.raise(now);
-        let mean = self.service_time * self.faults.service_time_factor * slowness;
-        now + mean * self.sampler.draw(random.next_u64())
+    }
+
+    /// Enters a call in the tier's histogram. Its time stops when the client gives up.
+    #[inline(always)]
+    pub(super) fn time_call(&mut self, entered: f64, answered: f64, deadline: f64) {
+        self.usage.timing.count += 1.0;
+        self.usage.timing.sum += earlier(answered, deadline) - entered;
     }
 
     /// Brings the counters up to `now`.

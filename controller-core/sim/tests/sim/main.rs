@@ -1,0 +1,3 @@
+//! The simulator through its public interface.
+
+mod engine;
