@@ -12,6 +12,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "tailhold", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut crate::Cli::command(),
+        "tailhold",
+        &mut script,
+    );
     output.print(&String::from_utf8(script)?, String::clone)
 }

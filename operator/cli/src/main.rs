@@ -1,12 +1,21 @@
 //! Tailhold's command line. Linked or copied as `kubectl-tailhold`, it is a kubectl plugin.
 
+mod backtest;
+mod check;
+mod cluster;
 mod completion;
+mod explain;
+mod init;
+mod manifest;
 mod model_io;
 mod output;
+mod phrase;
 mod predict;
 mod report;
 mod solve;
+mod status;
 mod train;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -27,6 +36,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print a first DelayGuarantee for a namespace's workloads
+    Init(init::Args),
+    /// Check files offline, by the API server's rules
+    Validate(validate::Args),
+    /// Run a guarantee's queries, and name what is missing
+    Check(check::Args),
+    /// Replay Prometheus's history under Tailhold
+    Backtest(backtest::Args),
+    /// Show target, observed latency and replicas
+    Status(status::Args),
+    /// Say why the latest changes were made
+    Explain(explain::Args),
     /// Fit a model of a web server to measured samples
     Train(train::Args),
     /// Predict throughput, response time and blocking with a model
@@ -40,6 +61,12 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { output, command } = Cli::parse();
     let outcome = match command {
+        Command::Init(args) => init::run(args, output),
+        Command::Validate(args) => validate::run(args, output),
+        Command::Check(args) => check::run(args, output),
+        Command::Backtest(args) => backtest::run(args, output),
+        Command::Status(args) => status::run(args, output),
+        Command::Explain(args) => explain::run(args, output),
         Command::Train(args) => train::run(args, output),
         Command::Predict(args) => predict::run(args, output),
         Command::Solve(args) => solve::run(args, output),

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use crate::{
-    Cause, Problem,
+    Cause, Problem, Sought,
     question::{Part, Question},
     selector::Selector,
     store::Store,
@@ -47,7 +47,13 @@ pub(crate) async fn explain(store: Store<'_>, selector: &Selector, suffixes: &[&
         }
     };
     let message = format!("no series match {selector}: {advice}");
-    Problem::new(Cause::NoSeries, message)
+    Problem {
+        sought: Some(Sought {
+            selector: Box::new(selector.clone()),
+            at: store.at,
+        }),
+        ..Problem::new(Cause::NoSeries, message)
+    }
 }
 
 fn exported(selector: &Selector, labels: &[&str]) -> Selector {

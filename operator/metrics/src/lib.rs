@@ -29,7 +29,7 @@ pub use config::{BasicAuth, EndpointConfig, Tls};
 pub use endpoint::ConfigError;
 pub use history::Record;
 pub use reader::Reader;
-pub use reading::{Cause, Problem, Reading};
+pub use reading::{Cause, Problem, Reading, Sought};
 pub use request::{
     Latency, MatchOperator, Matcher, Outcomes, Preset, Request, Series, TierRequest, Unit,
     UtilizationSource, Workload,

@@ -177,7 +177,7 @@ impl Findings<'_> {
         let warn = |problem: Problem| {
             self.incomplete |= problem.cause.gap() == Gap::Unreachable;
             let message = format!("{subject}: {problem}");
-            self.warnings.push(Problem::new(problem.cause, message));
+            self.warnings.push(Problem { message, ..problem });
         };
         result.map_err(warn).ok()
     }

@@ -2,6 +2,8 @@
 
 use tailhold_core::{Gap, Metrics};
 
+use crate::selector::Selector;
+
 /// The answer to a [`crate::Request`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
@@ -19,6 +21,15 @@ pub struct Problem {
     pub cause: Cause,
     /// What is wrong and what to do. It holds no secret, and stays the same while the fault does.
     pub message: String,
+    /// The series that were not found, for [`crate::Reader::alternatives`].
+    pub sought: Option<Sought>,
+}
+
+/// Series that were looked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sought {
+    pub(crate) selector: Box<Selector>,
+    pub(crate) at: std::time::Duration,
 }
 
 impl Problem {
@@ -26,6 +37,7 @@ impl Problem {
         Self {
             cause,
             message: message.into(),
+            sought: None,
         }
     }
 }

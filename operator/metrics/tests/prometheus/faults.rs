@@ -76,6 +76,30 @@ async fn absent_series_are_explained() {
 }
 
 #[tokio::test]
+async fn the_nearest_names_and_labels_are_offered() {
+    let prometheus = Prometheus::with([
+        Pod::of("app", 1).serving(10.0),
+        Pod::of("web", 1).serving(10.0),
+        Pod::of("web", 1).histogram("gc_seconds", 1.0, steady(1.0)),
+    ])
+    .await;
+    for (service, histogram, nearest) in [
+        (
+            "webb",
+            "latency_seconds",
+            r#"{namespace="shop",service="web"}"#,
+        ),
+        ("web", "latncy_seconds", "latency_seconds"),
+    ] {
+        let (reader, mut request) = (prometheus.reader(), request(&[service]));
+        request.latency.histogram = Some(histogram.into());
+        let sought = read(&reader, &request).await.unwrap_err().sought.unwrap();
+        let found = reader.alternatives(None, &sought).await.unwrap();
+        assert_eq!((found.len(), &*found[0]), (2, nearest));
+    }
+}
+
+#[tokio::test]
 async fn another_clusters_traffic_is_never_ours() {
     let cluster = |name, rate| Pod::of("web", 1).label("cluster", name).serving(rate);
     let prometheus = Prometheus::with([cluster("east", 10.0), cluster("west", 70.0)]).await;

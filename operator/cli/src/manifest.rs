@@ -1,0 +1,84 @@
+//! DelayGuarantees in YAML or JSON files, which may hold other resources too.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, bail};
+use itertools::Itertools;
+use serde_json::Value;
+use serde_saphyr::Spanned;
+use tailhold_api::{DelayGuarantee, Invalid};
+
+/// One document that means to be a DelayGuarantee.
+pub(crate) struct Manifest {
+    pub(crate) file: String,
+    /// Where the document starts.
+    pub(crate) line: u64,
+    pub(crate) name: Option<String>,
+    pub(crate) guarantee: Result<DelayGuarantee, Vec<Invalid>>,
+}
+
+/// Reads a file, or standard input for `-`.
+pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+    let (file, mut input): (String, Box<dyn Read>) = if path == Path::new("-") {
+        ("standard input".into(), Box::new(std::io::stdin()))
+    } else {
+        let file = path.display().to_string();
+        let opened = File::open(path).with_context(|| file.clone())?;
+        (file, Box::new(opened))
+    };
+    let mut manifests = Vec::new();
+    for document in serde_saphyr::read::<_, Spanned<Value>>(&mut input) {
+        let document =
+            document.map_err(|error| anyhow::anyhow!("{file}: {}", error.without_snippet()))?;
+        let items = document.value["items"].as_array();
+        let resources = items.map_or(std::slice::from_ref(&document.value), Vec::as_slice);
+        manifests.extend(
+            resources
+                .iter()
+                .filter(|r| is_ours(r))
+                .map(|resource| Manifest {
+                    file: file.clone(),
+                    line: document.referenced.line(),
+                    name: resource["metadata"]["name"].as_str().map(Into::into),
+                    guarantee: tailhold_api::validate(resource),
+                }),
+        );
+    }
+    Ok(manifests)
+}
+
+/// Either field is enough, so that a slip in the other is reported and not passed over.
+fn is_ours(resource: &Value) -> bool {
+    let text = |field: &str| resource[field].as_str().unwrap_or_default();
+    let in_group = text("apiVersion").starts_with("tailhold.io");
+    text("kind") == "DelayGuarantee" || (in_group && text("kind") != "LearnedState")
+}
+
+/// The resources, if there are some and all are valid.
+pub(crate) fn guarantees(
+    manifests: Vec<Manifest>,
+    paths: &[impl AsRef<Path>],
+) -> anyhow::Result<Vec<DelayGuarantee>> {
+    if manifests.is_empty() {
+        let paths = paths.iter().map(|path| path.as_ref().display());
+        bail!("{}: found no DelayGuarantee", paths.format(", "));
+    }
+    let (valid, faults): (_, Vec<_>) = manifests
+        .into_iter()
+        .map(|manifest| {
+            let Manifest {
+                file,
+                line,
+                name,
+                guarantee,
+            } = manifest;
+            let name = name.unwrap_or_else(|| "the resource".into());
+            let place = |fault| format!("{file}: {name} at line {line}: {fault}");
+            guarantee.map_err(|faults| faults.into_iter().map(place).join("\n"))
+        })
+        .partition_result();
+    if !faults.is_empty() {
+        bail!(faults.join("\n"));
+    }
+    Ok(valid)
+}
