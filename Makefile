@@ -11,8 +11,9 @@ export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 ## IMAGE: the name that `make image` gives. Default: localhost/tailhold-operator:dev.
 ## PROFILE: the cargo profile of `make image`. Default: release.
 ## TESTS: runs only the end-to-end tests whose names contain this.
-## TRACE: for bench-live, a file of request rates. START (0s), DURATION (30m) and SEED (1) choose the run.
-## RESULTS: where bench-live writes. Default: .cache/bench-live/ and the time.
+## TRACE: for bench-live, a file of request rates. START is the place in it. Default: 0s.
+## DURATION: the length of bench-live (30m) or soak (45m). SEED seeds them. Default: 1.
+## RESULTS: where those two write. Default: .cache/, the target and the time.
 ## SCENARIOS: the folder of scenarios that `make bench` runs.
 ## SECTIONS: runs only these parts of `make bench`: peers examples paper speed ablation variants blind main.
 IMAGE ?= localhost/tailhold-operator:dev
@@ -24,12 +25,13 @@ cluster := e2e/cluster/cluster
 test_images := .cache/images/tailhold-operator.tar .cache/images/tailhold-shop.tar
 pack_test_images := for name in tailhold-operator tailhold-shop; do \
 	scripts/pack-image localhost/$$name:dev .cache/images/$$name.tar $(bin)/$$name || exit; done
-live := $(bin)/bench-live --trace "$(TRACE)" --out "$(or $(RESULTS),.cache/bench-live/$(shell date +%F-%H%M%S))" \
+results = $(or $(RESULTS),.cache/$(1)/$(shell date +%F-%H%M%S))
+live := $(bin)/bench-live --trace "$(TRACE)" --out "$(call results,bench-live)" \
 	$(START:%=--start %) $(DURATION:%=--duration %) $(SEED:%=--seed %)
 in_cluster := IMAGES="$(test_images)" $(cluster) run
 scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster)
 
-.PHONY: help bench tools demo test lint test-unit test-e2e bench-live generate image cluster-up cluster-load cluster-down programs test-programs
+.PHONY: help bench tools demo test lint test-unit test-e2e bench-live soak generate image cluster-up cluster-load cluster-down programs test-programs
 
 help: ## List the targets and variables
 	@sed -nE 's/^([a-z0-9-]+):.* ## (.*)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-16s %s\n", $$1, $$2}'
@@ -68,6 +70,10 @@ bench-live: programs ## Compare Tailhold with real HPAs on real pods; needs TRAC
 
 bench: ## Compare with tuned autoscalers in simulation, on the scenarios in SCENARIOS
 	@cargo bench --locked -p tailhold-sim --bench suite -- "$(abspath $(or $(SCENARIOS),$(error set SCENARIOS to a folder, such as examples/scenarios)))" $(SECTIONS)
+
+soak: programs ## Hold a target through 45 minutes of seeded faults
+	@$(pack_test_images)
+	@$(in_cluster) $(bin)/soak --out "$(call results,soak)" $(DURATION:%=--duration %) $(SEED:%=--seed %)
 
 image: ## Write the operator's image to .cache/image.tar, with no Docker or registry
 	cargo build --locked --profile $(PROFILE) -p tailhold-operator
@@ -109,3 +115,10 @@ $(venv)/installed: $(predictor_benchmark)/requirements.txt
 	python3 -m venv --clear $(venv)
 	$(venv)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
+
+.PHONY: bench-fleet
+## SIZES: for bench-fleet, the numbers of guarantees. Default: 1,10,100,1000.
+bench-fleet: programs ## Measure the operator on up to 1,000 guarantees, beside 3,000 HPAs; takes 22 minutes
+	@scripts/install-tools base sandbox node
+	cargo build --locked --release -p tailhold-operator
+	$(bin)/bench-fleet --operator $(target)/release/tailhold-operator $(SIZES:%=--sizes %)

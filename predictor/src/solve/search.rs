@@ -161,11 +161,9 @@ impl<'a> Search<'a> {
             high / low.point.rate > RATE_PRECISION
                 && low.rank.2 - (high - low.point.rate) / self.rates.max < to_beat
         };
-        if low.too_slow() || point.rate >= high {
-            return low;
-        }
+        // A nearly idle server can be the slower one, as its caches go cold.
         let ends = low.or_better(at(high));
-        if !promising(&low, high) {
+        if low.too_slow() || !promising(&low, high) {
             return ends;
         }
         let towards = |from: f64, to: f64| at(from * (to / from).powf(GOLDEN));
