@@ -7,6 +7,7 @@ mod link;
 mod model;
 mod plan;
 mod risk;
+mod season;
 mod service;
 
 use serde::{Deserialize, Serialize};
@@ -64,7 +65,7 @@ impl Adaptive {
 
         let interval = config.interval.as_secs_f64();
         // The busier it has been, the more must be to gain before replicas go.
-        let band = 0.01 + 0.03 * (self.churn.or(0.0) / 18.0).powi(4).min(6.0);
+        let band = 0.01 + 0.02 * self.restlessness();
         let (needed, kept) = (
             demands(&|forecast| forecast.expected),
             demands(&|forecast| forecast.held * (1.0 + band)),
@@ -185,6 +186,11 @@ impl Adaptive {
         }
     }
 
+    /// Near 0 while counts seldom change, and 1 at the usual rate of change.
+    fn restlessness(&self) -> f64 {
+        (self.churn.or(0.0) / 18.0).powi(4).min(5.0)
+    }
+
     fn learn(&mut self, moment: &Moment, may_learn: bool) {
         let Moment {
             config,
@@ -199,7 +205,7 @@ impl Adaptive {
         } else {
             reading.offered.max(self.load.recent())
         };
-        self.load.add(offered, reading.fresh);
+        self.load.add(reading.end, offered, reading.fresh);
         for (tier, outlook) in self.outlooks.iter_mut().enumerate() {
             outlook.learn(&self.load, reading.end, horizon(moment, tier));
         }
@@ -226,7 +232,8 @@ impl Adaptive {
 
     fn forecasts(&mut self, moment: &Moment) -> Vec<Forecast> {
         let config = moment.config;
-        let hold = (8.0 * config.interval.as_secs_f64()).clamp(20.0, 300.0);
+        let hold = (4.0 * config.interval.as_secs_f64()).clamp(20.0, 300.0)
+            * (1.0 + 2.0 * self.restlessness());
         let risk = self.risk.of_load(config);
         let forecast = |(tier, outlook): (usize, &mut Outlook)| {
             outlook.forecast(&self.load, moment.now, horizon(moment, tier), risk, hold)
@@ -256,6 +263,7 @@ impl Adaptive {
         for station in &reading.graph.stations {
             let known = &self.service.tiers[station.head()];
             let callees = known.curve.callees.or(0.0);
+            let stalls = self.service.room_for_stalls(moment, station);
             // Spare capacity is what clears a backlog.
             let backlog = if known.has_backlog {
                 (reading.mean / 30.0).min(0.3)
@@ -266,7 +274,7 @@ impl Adaptive {
                 let expected = level(&forecasts[tier])
                     * (1.0 + backlog)
                     * self.correction.boosts[station.head()].exp();
-                let load = expected * margins[tier].exp();
+                let load = expected * margins[tier].exp() * (1.0 + stalls);
                 let work = reading.visits[station.head()] * shares[tier];
                 let least = known.curve.fit.map_or(0.0, |fit| {
                     (load / (0.97 * fit.cautious.capacity(callees)))

@@ -129,14 +129,14 @@ impl Curve {
             };
             !self.points.0.iter().any(refutes)
         });
-        let cliff = self
-            .cliff
-            .filter(|cliff| now - cliff.point.at < cliff.trust)
-            .map(|cliff| cliff.point);
+        let cliff = self.cliff.map(|cliff| cliff.point);
         let evidence = Evidence {
             now,
             points: &self.points.0,
             cliff,
+            doubt: self
+                .cliff
+                .map_or(0.0, |cliff| (now - cliff.point.at) / cliff.trust),
             usage,
             callees: self
                 .callees
@@ -154,10 +154,17 @@ impl Curve {
     ///
     /// A flat curve may hide a cliff, so new ground is taken in small steps.
     pub(super) fn reach(&self, callees: f64) -> f64 {
-        let sure = self
-            .fit
-            .map_or(0.0, |fit| 0.9 * fit.worst.capacity(callees));
-        sure.max(1.06 * self.proven(callees))
+        let proven = self.proven(callees);
+        let Some(Fit { worst, .. }) = self.fit else {
+            return proven;
+        };
+        // A pod can nearly always keep one worker half busy.
+        let leap = if proven > 0.0 {
+            (1.4 * proven).max(0.5 / worst.hold(callees))
+        } else {
+            f64::MAX
+        };
+        (0.9 * worst.capacity(callees)).min(leap).max(1.06 * proven)
     }
 
     /// The highest load for each replica that was served with no backlog.
@@ -196,23 +203,39 @@ impl Curve {
         );
 
         for (side, sign) in [(0, 1.0), (1, -1.0)] {
+            // Delay is skewed, so windows fall below its mean more often than above.
+            let slack = if sign > 0.0 { 0.8 } else { 1.4 };
             let departure = &mut self.departures[side];
-            departure.sum = (departure.sum + (sign * deviations).min(4.0) - 0.8).max(0.0);
+            departure.sum = (departure.sum + (sign * deviations).min(2.5) - slack).max(0.0);
+            if sign * deviations < 0.0 {
+                departure.sum /= 2.0;
+            }
+            // One stall among the windows must not set the size of the change.
+            if let Some(windows) = &mut departure.windows {
+                windows.delay = windows.delay.min(2.0 * window.delay);
+            }
             match &mut departure.windows {
                 _ if departure.sum == 0.0 => departure.windows = None,
                 Some(windows) => windows.absorb(&window),
                 None => departure.windows = Some(window),
             }
             if let Some(windows) = departure.windows.filter(|_| departure.sum > 6.0) {
-                self.release(slowdown(shape, windows), window.at);
+                self.release(slowdown(shape, windows), window);
                 return false;
             }
         }
         deviations.abs() > 4.0
     }
 
-    fn release(&mut self, factor: f64, now: f64) {
+    fn release(&mut self, factor: f64, window: Point) {
+        let now = window.at;
         self.points.slow(factor);
+        // Capacity that a faster release should have is not proven until it has been used.
+        if factor < 1.0 {
+            self.points
+                .0
+                .retain(|point| point.load <= 1.05 * window.load);
+        }
         if let Some(cliff) = self
             .cliff
             .as_mut()

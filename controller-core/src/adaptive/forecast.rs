@@ -7,12 +7,16 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::season::{SLOT, Season};
 use crate::smoothing::{Mean, Peak};
 
 /// Seconds of memory of each moving average.
 const MEMORIES: [f64; 5] = [15.0, 60.0, 180.0, 600.0, 1800.0];
-/// Each average forecasts itself, and all but the longest also forecast their trend.
-const EXPERTS: usize = 2 * MEMORIES.len() - 1;
+/// Each average forecasts itself and its trend. The season takes the longest trend's place.
+const EXPERTS: usize = 2 * MEMORIES.len();
+const SEASON: usize = EXPERTS - 1;
+/// Slots ahead that the season is worked out for.
+const PROFILE: usize = 32;
 /// Errors are counted in bins of this many standard deviations.
 const BIN: f64 = 0.25;
 const BINS: usize = 32;
@@ -24,10 +28,13 @@ pub(super) struct Load {
     averages: [(Mean, Mean); MEMORIES.len()],
     /// The latest sample, and its rise over the one before.
     latest: (f64, f64),
+    season: Season,
+    /// What the season expects from now on; empty if load does not repeat.
+    profile: Vec<f64>,
 }
 
 impl Load {
-    pub(super) fn add(&mut self, rate: f64, seconds: f64) {
+    pub(super) fn add(&mut self, time: f64, rate: f64, seconds: f64) {
         self.latest = (
             rate,
             rate - self.averages[0].0.get().map_or(rate, |_| self.latest.0),
@@ -36,6 +43,8 @@ impl Load {
             once.add(rate, seconds, memory);
             twice.add(once.or(rate), seconds, memory);
         }
+        self.season.add(time, self.recent());
+        self.profile = self.season.profile(PROFILE);
     }
 
     /// The load that queues feel: the mean of the last half minute or so.
@@ -46,6 +55,13 @@ impl Load {
     fn forecasts(&self, horizon: f64) -> [f64; EXPERTS] {
         std::array::from_fn(|expert| {
             let (once, twice) = self.averages[expert / 2];
+            if expert == SEASON {
+                return self
+                    .profile
+                    .get((horizon / SLOT).round() as usize)
+                    .copied()
+                    .unwrap_or(once.or(0.0));
+            }
             let lead = once.or(0.0) - twice.or(0.0);
             let trend = if expert % 2 == 1 {
                 lead * (1.0 + horizon / MEMORIES[expert / 2])
@@ -160,7 +176,7 @@ impl Outlook {
             .is_none_or(|last| time + horizon - last.due >= spacing)
         {
             let experts = load.forecasts(horizon);
-            let blend = self.blend(experts);
+            let blend = blend(self.weights(), experts);
             let spread = self.spread(blend);
             self.promises.push_back(Promise {
                 due: time + horizon,
@@ -181,9 +197,20 @@ impl Outlook {
         hold: f64,
     ) -> Forecast {
         // Pods that are removed now are missed now, even if load is falling.
-        let blend = self
-            .blend(load.forecasts(horizon))
-            .max(self.blend(load.forecasts(0.0)));
+        let weights = self.weights();
+        let level =
+            blend(weights, load.forecasts(horizon)).max(blend(weights, load.forecasts(0.0)));
+        let highest = |until: f64| {
+            let mut forecasts = load.forecasts(horizon);
+            let ahead = load
+                .profile
+                .iter()
+                .take((until / SLOT).round() as usize + 1);
+            forecasts[SEASON] = ahead.fold(forecasts[SEASON], |highest, rate| highest.max(*rate));
+            blend(weights, forecasts).max(level)
+        };
+        // Replicas stay if the season will soon want them back.
+        let (blend, coming) = (highest(horizon), highest(horizon + hold));
         let spread = self.spread(blend);
         let margin = (self.deviations(risk) * spread).min(1.5).ln_1p();
         // Load beyond the margin is here already, and may not have stopped rising.
@@ -194,25 +221,20 @@ impl Outlook {
         } else {
             0.0
         };
-        let expected =
-            blend.max(load.recent().max(surge) * (1.0 * noise.min(0.2) - margin).exp().min(1.0));
+        let expected = blend.max(load.recent().max(surge) * (-1.0 * noise.min(0.2) - margin).exp());
         Forecast {
             expected,
             margin,
-            held: self.peak.add(now, expected, hold),
+            held: self.peak.add(now, expected, hold).max(coming),
         }
     }
 
-    fn blend(&self, forecasts: [f64; EXPERTS]) -> f64 {
+    fn weights(&self) -> [f64; EXPERTS] {
         let losses = self.losses.map(|loss| loss.or(1.0).max(1e-9));
         let best = losses.into_iter().fold(f64::MAX, f64::min);
         let weights = losses.map(|loss| (best / loss).powi(6.0 as i32));
-        let total: f64 = weights
-            .iter()
-            .zip(forecasts)
-            .map(|(weight, rate)| weight * rate)
-            .sum();
-        total / weights.iter().sum::<f64>()
+        let total: f64 = weights.iter().sum();
+        weights.map(|weight| weight / total)
     }
 
     fn spread(&self, rate: f64) -> f64 {
@@ -237,4 +259,12 @@ impl Outlook {
         let back = (risk / chance(bin)).ln() / (chance(bin - 1) / chance(bin)).ln().max(1e-9);
         BIN * (bin as f64 - back.clamp(0.0, 1.0))
     }
+}
+
+fn blend(weights: [f64; EXPERTS], forecasts: [f64; EXPERTS]) -> f64 {
+    weights
+        .iter()
+        .zip(forecasts)
+        .map(|(weight, rate)| weight * rate)
+        .sum()
 }

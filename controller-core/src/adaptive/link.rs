@@ -17,6 +17,7 @@ pub(super) struct Link {
     scatter: Mean,
     /// The model's two parts and its elasticity, over the minute so far.
     minute: [Mean; 3],
+    was_outlier: bool,
 }
 
 impl Default for Link {
@@ -27,6 +28,7 @@ impl Default for Link {
             covariance: [[variance, 0.5 * variance], [0.5 * variance, variance]],
             scatter: Mean::guess(1.0, 20.0),
             minute: Default::default(),
+            was_outlier: false,
         }
     }
 }
@@ -83,16 +85,15 @@ impl Link {
     }
 
     /// Compares a finished minute with what was expected of it, unless it `is_spoilt`.
-    pub(super) fn learn(&mut self, minute: Minute, quantile: f64, is_spoilt: bool) {
+    ///
+    /// Returns whether it was a lone outlier near or above the target.
+    pub(super) fn learn(&mut self, minute: Minute, quantile: f64, is_spoilt: bool) -> bool {
         let [Some(unloaded), Some(queueing), Some(elasticity)] =
             std::mem::take(&mut self.minute).map(Mean::get)
         else {
-            return;
+            return false;
         };
         let expected = self.pressure(Tail { unloaded, queueing });
-        if is_spoilt || expected > 1.5 {
-            return;
-        }
         let noise = Noise::of_sampling(minute.requests, quantile);
         let sampling =
             ((elasticity * noise.in_load).powi(2) + noise.in_latency.powi(2)) * expected * expected;
@@ -104,6 +105,13 @@ impl Link {
         // The straight line need only be right near the target.
         let distant = (0.1 * (0.85 - expected).max(0.0)).powi(2);
         let variance = self.scatter.or(1.0) * sampling + doubt + distant;
+        let is_outlier = minute.pressure > 0.8
+            && expected < 0.9
+            && minute.pressure - expected > 4.0 * variance.sqrt();
+        let is_lone = !std::mem::replace(&mut self.was_outlier, is_outlier) && is_outlier;
+        if is_spoilt || expected > 1.5 {
+            return is_lone;
+        }
         let error =
             (minute.pressure - expected).clamp(-3.0 * variance.sqrt(), 3.0 * variance.sqrt());
 
@@ -122,5 +130,6 @@ impl Link {
                 0.0
             };
         }
+        is_lone
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Risk {
 impl Risk {
     pub(super) fn score(&mut self, config: &Config, minute: Minute) {
         let planned = 0.55 * config.violation_budget;
-        self.debt = (self.debt + f64::from(minute.pressure > 1.0) - planned).clamp(-5.0, 20.0);
+        self.debt = (self.debt + f64::from(minute.pressure > 1.0) - planned).clamp(-5.0, 12.0);
     }
 
     pub(super) fn note_elasticity(&mut self, elasticity: f64, seconds: f64) {
@@ -36,14 +36,14 @@ impl Risk {
 
     /// The accepted chance that load exceeds its margin.
     pub(super) fn of_load(&self, config: &Config) -> f64 {
-        (1.5 * config.violation_budget).clamp(1e-5, 0.45)
+        (3.0 * config.violation_budget).clamp(1e-5, 0.45)
     }
 
     /// Independent errors add as squares, so the plan is made for their likeliest joint failure:
     /// the design point of the first-order reliability method.
     pub(super) fn margins(&self, config: &Config, forecasts: &[Forecast], noise: Noise) -> Margins {
-        let caution = (0.05 * self.debt * (0.01 / config.violation_budget).min(1.0)).exp();
-        let deviations = normal_quantile((1.5 * config.violation_budget).clamp(1e-5, 0.45));
+        let caution = (1.0 + 0.09 * self.debt * (0.01 / config.violation_budget).min(1.0)).max(0.5);
+        let deviations = normal_quantile((3.0 * config.violation_budget).clamp(1e-5, 0.45));
         let elasticity = self.elasticity.or(1.0).exp();
         let in_latency = deviations * noise.in_latency / elasticity;
         let in_load = |forecast: &Forecast| forecast.margin.hypot(deviations * noise.in_load);

@@ -26,6 +26,10 @@ pub(super) struct TierKnowledge {
     /// The last window's own delay.
     last_delay: f64,
     pub(super) has_backlog: bool,
+    /// Seconds above its curve, summed over the running minute.
+    excess: f64,
+    /// Recent minutes in which it put the percentile far above the model, as rare long requests do.
+    pub(super) stalls: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,11 +86,21 @@ impl Service {
         self.link
             .expect(tail, elasticity, reading.served * reading.fresh);
         if let Some(minute) = standing.minute {
-            self.link.learn(
+            let is_stall = self.link.learn(
                 minute,
                 config.quantile,
                 std::mem::take(&mut self.is_spoilt) || minute.pressure > 2.0,
             );
+            let worst = self
+                .tiers
+                .iter()
+                .map(|tier| tier.excess)
+                .fold(0.0, f64::max);
+            for tier in &mut self.tiers {
+                let is_to_blame = is_stall && worst > 0.0 && tier.excess == worst;
+                tier.stalls = tier.stalls * (1.0 - 1.0 / 360.0) + f64::from(is_to_blame);
+                tier.excess = 0.0;
+            }
         }
     }
 
@@ -114,6 +128,23 @@ impl Service {
             }
         }
         shares
+    }
+
+    /// The share of extra load that a station is planned for, because it has stalled.
+    ///
+    /// Each stall buys the same share of the whole cost, so a cheap station gets much room. For a
+    /// dear one, the margins of the whole service do the same job.
+    pub(super) fn room_for_stalls(&self, moment: &Moment, station: &Station) -> f64 {
+        let cost = |station: &Station| {
+            let (head, curve) = (station.head(), &self.tiers[station.head()].curve);
+            let capacity = curve
+                .fit
+                .map_or(f64::MAX, |fit| fit.likely.capacity(curve.callees.or(0.0)));
+            moment.config.tiers[head].cost * moment.reading.visits[head] / capacity
+        };
+        let whole: f64 = moment.reading.graph.stations.iter().map(cost).sum();
+        let cheapness = (whole / cost(station).max(1e-12) - 3.0).max(0.0);
+        (0.015 * self.tiers[station.head()].stalls * cheapness).min(2.0)
     }
 
     /// The model on one of each station's curves.
@@ -200,6 +231,11 @@ impl Service {
         };
         let visits = reading.visits[head];
         let base = tier.curve.fit.map_or(0.0, |fit| fit.likely.base);
+        if let Some(fit) = tier.curve.fit {
+            tier.excess += (delay.own - base - fit.likely.wait(window.load, delay.callees))
+                * visits
+                * reading.fresh;
+        }
         let is_queued = |own: f64, targets: f64| {
             own * visits.max(1.0) > targets * target && own > BACKLOG.1 * base
         };

@@ -175,7 +175,7 @@ mod tests {
             rule((-0.3, 0.4), (0.1, 0.3), 0.5),
             rule((0.2, 0.5), (-0.2, 0.35), -0.2),
         ];
-        for inputs in [[-0.1, 0.05], [0.3, -0.2], [-0.5, 0.2]] {
+        for inputs in [[-0.1, 0.05], [0.3, -0.25], [-0.5, 0.2]] {
             for index in 0..rules.len() {
                 for parameter in parameters {
                     let output = |shift: f64| {

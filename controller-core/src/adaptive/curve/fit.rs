@@ -25,6 +25,8 @@ pub(super) struct Evidence<'a> {
     pub(super) points: &'a [Point],
     /// A load at which it was full.
     pub(super) cliff: Option<Point>,
+    /// How stale the cliff is: above 1, it may be tried again.
+    pub(super) doubt: f64,
     /// Utilization for each request a second on a replica.
     pub(super) usage: Option<Utilization>,
     /// The usual time in callees.
@@ -118,7 +120,9 @@ impl Evidence<'_> {
         let busy = |point: &Point| point.load * form.hold(point.callees);
         let cliff = self.cliff.as_ref().map(busy);
         let rows: Vec<Row> = (self.points.iter())
-            .filter(|point| cliff.is_none_or(|cliff| busy(point) <= 1.02 * cliff))
+            .filter(|point| {
+                cliff.is_none_or(|cliff| self.doubt > 1.0 || busy(point) <= 1.02 * cliff)
+            })
             .map(|point| Row {
                 busy: busy(point),
                 hold: form.hold(point.callees),
@@ -146,7 +150,7 @@ impl Evidence<'_> {
             let full = cliff.map_or(0.0, |cliff| {
                 let beyond = (workers / cliff).ln() - 0.04;
                 if beyond > 0.0 {
-                    -0.5 * (beyond / 0.04).powi(2)
+                    -0.5 * (beyond / (0.04 + 0.04 * self.doubt * self.doubt)).powi(2)
                 } else {
                     beyond
                 }
@@ -170,6 +174,14 @@ impl Evidence<'_> {
     }
 
     fn variance(&self, point: &Point, base: f64) -> f64 {
+        // A point that came out low by chance is no more exact than one on the curve.
+        let expected = self.previous.map_or(0.0, |shape| {
+            shape.base + shape.wait(point.load, point.callees)
+        });
+        let point = &Point {
+            delay: expected.clamp(point.delay, 2.0 * point.delay),
+            ..*point
+        };
         // No curve of this family is exact, and what was true hours ago is less so now.
         let misfit = 0.015 * point.delay + 0.1 * (point.delay - base).max(0.0);
         let aging = 1.0 + (self.now - point.at).abs() / 7200.0;
@@ -183,9 +195,15 @@ impl Evidence<'_> {
         let spread = (width / 2.0).max(0.025);
         let at_one = (-0.5 * (level / spread).powi(2)).exp() / (2.5 * spread);
         match usage {
-            Utilization::Workers(_) => (at_one + 0.005).ln(),
+            Utilization::Workers(_) => (at_one + 0.005 * (-5.0 * level.max(0.0)).exp()).ln(),
             // A pod may be full at any CPU level, and only a pod with no limit goes above 1.
-            Utilization::Cpu(_) => (0.3 * at_one + if level < 0.0 { 0.25 } else { 0.04 }).ln(),
+            Utilization::Cpu(_) => (0.3 * at_one
+                + if level < 0.0 {
+                    0.25
+                } else {
+                    0.05 * (-5.0 * level).exp()
+                })
+            .ln(),
         }
     }
 }
@@ -222,7 +240,7 @@ fn solve(cell: Shape, rows: &[Row]) -> (f64, Shape) {
     };
     let stiffness = 1.0 / (2.0 * usual).powi(2);
     let precision = wzz - wz * wz / w + stiffness;
-    let k = ((wdz - wd * wz / w + stiffness * usual) / precision).max(0.02 * usual);
+    let k = ((wdz - wd * wz / w + stiffness * usual) / precision).max(0.01 * usual);
     let k = k.min(0.98 * wd / wz.max(1e-300));
     let base = (wd - k * wz) / w;
     let misfit =
@@ -235,6 +253,12 @@ fn solve(cell: Shape, rows: &[Row]) -> (f64, Shape) {
     };
     let workers = (cell.workers * rebase).ln();
     let k_error = ((k / rebase).ln() + workers.max(0.0) - 0.4_f64.ln()) / K_SPREAD;
+    // Even service times and a good balancer can cut waiting almost to nothing.
+    let k_error = if k_error < 0.0 {
+        k_error / 1.5
+    } else {
+        k_error
+    };
     let k_freedom = (1.0 / (precision.sqrt() * k)).min(K_SPREAD).ln();
     // Few pods serve less than one request at a time, and large pools are rarer than small ones.
     let size = if workers < -0.2 {
