@@ -121,7 +121,7 @@ async fn read(
         let cause = problem
             .map(|problem| format!(": {problem}"))
             .unwrap_or_default();
-        anyhow::bail!("Prometheus has no history of the service in that time{cause}");
+        anyhow::bail!("Prometheus has too little history of the service in that time{cause}");
     };
     if step == minute && last - first <= FINE_HISTORY {
         step = quarter;

@@ -137,7 +137,7 @@ fn past(change: &Change, percentile: f64) -> String {
     ];
     match figures.into_iter().flatten().join(", ") {
         figures if figures.is_empty() => decision,
-        figures => format!("{decision} Then {figures}."),
+        figures => format!("{decision} At the time {figures}."),
     }
 }
 
@@ -166,7 +166,7 @@ mod tests {
         }));
         let expected = format!(
             "Tailhold took app from 12 to 15. It wanted 20, because {}, but {}. \
-             Then p95 was 820ms, load was 240/s.",
+             At the time p95 was 820ms, load was 240/s.",
             Reason::Saturated.describe(),
             Guard::MaxReplicas.describe()
         );

@@ -118,6 +118,13 @@ async fn fetch(store: Store<'_>, source: &Source, buckets: bool) -> Result<Optio
         if buckets && counted.iter().all(|part| answer.max(*part).is_none()) {
             return Err(no_buckets(source));
         }
+        if answer.max(Part::Served).is_some() && answer.max(Part::Sum).is_none() {
+            let message = format!(
+                "{} has no _sum series; stop dropping them at the scrape",
+                source.selector
+            );
+            return Err(Problem::new(Cause::NoSeries, message));
+        }
         let per_second = Timing {
             count: answer.total(Part::Served),
             sum: answer.total(Part::Sum) * source.seconds_per_unit,

@@ -35,7 +35,7 @@ impl Window {
         match samples {
             _ if samples < whole - f64::from(self.scrapes / 5) => Coverage::Short,
             _ if samples < whole => Coverage::Patchy,
-            _ if samples > 1.5 * (whole + 1.0) => Coverage::Dense,
+            _ if samples > whole + 1.0 => Coverage::Dense,
             _ => Coverage::Whole,
         }
     }
@@ -73,6 +73,6 @@ pub(crate) enum Coverage {
     /// A scrape or two is missing.
     Patchy,
     Whole,
-    /// So many that the scrape interval must have changed.
+    /// More than fit, so the scrape interval is shorter than was measured.
     Dense,
 }

@@ -9,7 +9,7 @@ use k8s_openapi::{
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::{Api, ResourceExt, api::ListParams};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpStream, lookup_host};
 use url::Url;
 
 use super::Cluster;
@@ -29,9 +29,14 @@ pub(super) async fn open(home: &Cluster, url: &str) -> anyhow::Result<Option<Soc
             _ => return Ok(None),
         };
     let cluster = home.in_namespace(namespace);
+    let resolves = async || {
+        lookup_host((url.domain().unwrap_or_default(), 0))
+            .await
+            .is_ok()
+    };
     let service = match cluster.api::<Service>().get(name).await {
         // A name such as example.com looks like that of a Service.
-        Err(kube::Error::Api(_)) if !certain => return Ok(None),
+        Err(kube::Error::Api(_)) if !certain && resolves().await => return Ok(None),
         service => service.map_err(|error| cluster.error(error))?,
     };
     let (pod, port) = backend(&cluster, service, url.port_or_known_default()).await?;

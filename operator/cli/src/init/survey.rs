@@ -15,7 +15,9 @@ use tailhold_metrics::{
 /// Names that suggest the time of incoming requests, as classic or native histograms.
 const REQUEST_TIME: &str =
     ".*(http|request|rpc|server|response).*(_seconds|_milliseconds|_ms)(_count)?";
-const NOT_REQUEST_TIME: &str = ".*(client|outgoing|upstream|timestamp|_max_).*";
+/// Those of outgoing requests, and of shared proxies, whose requests are their routes'.
+const NOT_REQUEST_TIME: &str =
+    ".*(client|outgoing|upstream|timestamp|_max_).*|(traefik|nginx_ingress)_.*";
 /// Labels that often name a workload, best first.
 const WORKLOAD_LABELS: [&str; 4] = ["service", "app", "app_kubernetes_io_name", "job"];
 /// A longer window gives a steadier percentile, but a new service has only the shorter.

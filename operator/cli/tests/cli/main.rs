@@ -1,3 +1,4 @@
 //! The commands that need no cluster, as users run them.
 
 mod predictor;
+mod validate;

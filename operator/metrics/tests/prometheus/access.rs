@@ -173,3 +173,19 @@ fn a_configuration_that_cannot_work_is_refused_by_name() {
         assert!(!message.contains("secret"));
     }
 }
+
+#[test]
+fn the_manuals_endpoints_are_accepted() {
+    let manual = include_str!("../../../../docs/prometheus.md");
+    let mut blocks = manual
+        .split("```yaml\n")
+        .map(|rest| rest.split("```").next().unwrap());
+    let values = blocks
+        .find(|block| block.starts_with("prometheus:"))
+        .unwrap();
+    let mut values: serde_json::Value = serde_saphyr::from_str(values).unwrap();
+    let endpoints: Vec<_> =
+        serde_json::from_value(values["prometheus"]["endpoints"].take()).unwrap();
+    assert_eq!(endpoints.len(), 2);
+    Reader::new(endpoints).unwrap();
+}

@@ -39,9 +39,16 @@ async fn absent_series_are_explained() {
         renamed.label("exported_service", "app").serving(10.0),
         summary.series("latency_seconds_count", steady(10.0)),
         summary.series("latency_seconds_sum", steady(3.0)),
+        Pod::of("sumless", 1).series("latency_seconds_count", steady(10.0)),
     ])
     .await;
     for (service, histogram, cause, advice) in [
+        (
+            "sumless",
+            "latency_seconds",
+            Cause::NoSeries,
+            "no _sum series",
+        ),
         (
             "app",
             "latency_seconds",
