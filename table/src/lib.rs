@@ -110,6 +110,12 @@ impl Table {
         }
     }
 
+    /// The header's cells that are not empty.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let names = self.header.cells.iter().map(str::trim);
+        names.filter(|name| !name.is_empty())
+    }
+
     /// The rows, in the file's order.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
         self.rows.iter().map(|line| Row { table: self, line })
@@ -120,6 +126,11 @@ impl Row<'_> {
     /// Where the row starts in the file, counted from 1.
     pub fn line(&self) -> u64 {
         self.line.number
+    }
+
+    /// A cell without the white space around it.
+    pub fn text(&self, column: Column) -> &str {
+        self.line.cell(column)
     }
 
     /// The finite number in a cell. `5%` is 0.05.

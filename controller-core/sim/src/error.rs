@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// What is wrong with a scenario or its trace.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The text is not a scenario. The message holds the line.
+    /// The text is not a scenario, or not a trace. The message holds the line.
     #[error("{0}")]
     Syntax(String),
     /// A value is out of range, or contradicts another.
@@ -16,6 +16,9 @@ pub enum Error {
         /// What is wrong there.
         cause: String,
     },
+    /// A trace in CSV has a bad header or cell.
+    #[error(transparent)]
+    Table(#[from] tailhold_table::Error),
     /// The file cannot be read.
     #[error(transparent)]
     Unreadable(#[from] std::io::Error),

@@ -20,6 +20,8 @@ pub struct Cadence {
     pub interval: Duration,
     /// The time between scrapes.
     pub scrape: Duration,
+    /// How many of the newest scrapes have not reached the scaler yet.
+    pub lag: usize,
 }
 
 struct Scrape {
@@ -55,7 +57,9 @@ impl Monitor {
                 .collect(),
         });
         self.next_scrape += self.cadence.scrape;
-        if self.scrapes.len() > self.steps(self.cadence.interval.max(LONGEST_WINDOW)) + 1 {
+        if self.scrapes.len()
+            > self.steps(self.cadence.interval.max(LONGEST_WINDOW)) + 1 + self.cadence.lag
+        {
             self.scrapes.pop_front();
         }
     }
@@ -66,7 +70,7 @@ impl Monitor {
 
     /// The scrapes around the latest `length`, or around as much of it as there is.
     fn span(&self, length: Duration) -> Option<(&Scrape, &Scrape)> {
-        let last = self.scrapes.len().checked_sub(1)?;
+        let last = self.scrapes.len().checked_sub(1 + self.cadence.lag)?;
         let first = last.saturating_sub(self.steps(length));
         (first < last).then(|| (&self.scrapes[first], &self.scrapes[last]))
     }

@@ -113,6 +113,7 @@ impl<'a> Simulation<'a> {
             monitor: Monitor::new(scaler.cadence().unwrap_or(Cadence {
                 interval: scenario.interval,
                 scrape: scenario.scrape,
+                lag: 0,
             })),
             scorer: Scorer::new(scenario, scenario.window.as_secs_f64()),
             changes,

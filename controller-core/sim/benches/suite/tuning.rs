@@ -69,7 +69,8 @@ pub(crate) fn pooled(autoscaler: Autoscaler, scenario: &Scenario, setting: f64) 
 }
 
 pub(crate) fn floor(scenario: &Scenario) -> Result<f64> {
-    let mut seen = as_seen_by(Autoscaler::Knative, scenario);
+    let mut seen = as_seen_by(Autoscaler::HpaCpu, scenario);
+    seen.scrape = seen.interval;
     for tier in &mut seen.tiers {
         tier.replicas = tier.replicas.filter(|_| tier.dependency);
     }
@@ -85,9 +86,6 @@ fn as_seen_by(autoscaler: Autoscaler, scenario: &Scenario) -> Scenario {
     }
     if autoscaler != Autoscaler::HpaLatency {
         seen.buckets = None;
-    }
-    if autoscaler == Autoscaler::Knative {
-        seen.scrape = seen.interval;
     }
     seen
 }

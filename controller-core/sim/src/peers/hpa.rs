@@ -111,6 +111,7 @@ impl Scaler for Hpa {
         Some(Cadence {
             interval: SYNC_PERIOD,
             scrape: self.scrape,
+            lag: 0,
         })
     }
 }

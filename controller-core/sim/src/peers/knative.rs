@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{Cadence, Scaler, Scaling, Scenario, View};
 
-/// Knative reads its own sidecars, so it does not wait for Prometheus.
+/// Knative samples and decides this often. Like every scaler, it sees data half a scrape late.
 const TICK: Duration = Duration::from_secs(2);
 const STABLE_WINDOW: Duration = Duration::from_secs(60);
 const PANIC_WINDOW: Duration = Duration::from_secs(6);
@@ -13,6 +13,8 @@ const MAX_SCALE_DOWN_RATE: u32 = 2;
 
 pub(crate) struct Knative {
     tiers: Vec<Revision>,
+    lag: usize,
+    started: bool,
 }
 
 struct Revision {
@@ -30,6 +32,8 @@ impl Knative {
         });
         Self {
             tiers: tiers.collect(),
+            lag: (scenario.scrape / 2).div_duration_f64(TICK) as usize,
+            started: false,
         }
     }
 }
@@ -47,7 +51,7 @@ impl Scaler for Knative {
                 (usage[index].present / seconds / tier.target).ceil() as u32
             });
             // An autoscaler that finds pods running starts in panic, to keep them for one window.
-            if view.now <= 2 * TICK {
+            if !self.started {
                 tier.panic = Some((view.now, ready));
             }
             if recent >= PANIC_THRESHOLD * ready {
@@ -61,6 +65,7 @@ impl Scaler for Knative {
                 counts[index] = *most;
             }
         }
+        self.started = true;
         counts.into()
     }
 
@@ -68,6 +73,7 @@ impl Scaler for Knative {
         Some(Cadence {
             interval: TICK,
             scrape: TICK,
+            lag: self.lag,
         })
     }
 }

@@ -9,7 +9,7 @@ use crate::Error;
 use crate::error::require;
 
 const SCENARIO_MEBIBYTES: u64 = 1;
-const TRACE_MEBIBYTES: u64 = 128;
+const TRACE_MEBIBYTES: u64 = tailhold_table::MAX_BYTES as u64 >> 20;
 
 impl Scenario {
     /// Reads and checks a scenario and its trace, whose path is relative to the scenario's.

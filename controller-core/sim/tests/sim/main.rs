@@ -1,3 +1,6 @@
-//! The simulator through its public interface.
+//! The simulator through its public interface, and the controller in it.
 
 mod engine;
+mod files;
+mod peers;
+mod situations;

@@ -1,0 +1,200 @@
+//! Metrics are missing or coarse.
+
+use std::time::Duration;
+
+use tailhold_core::{
+    Bucket, Controller, Gap, Histogram, Metrics, Reason, Timing, Utilization, Verdict,
+};
+use tailhold_sim::{Point, Tailhold, floor};
+
+use super::{APP, CALM, DB, ONSET, Run, WEB, change, minutes, plateaus, shop};
+
+/// Leaves `share` of a tier's requests in the metrics. The entry's histogram is the end-to-end one.
+fn keep_share(metrics: &mut Metrics, tier: usize, share: f64) {
+    if let Some(timing) = &mut metrics.tiers[tier].timing {
+        (timing.count, timing.sum) = (timing.count * share, timing.sum * share);
+    }
+    if tier == WEB {
+        let scaled = |bucket: &Bucket| Bucket {
+            count: bucket.count * share,
+            ..*bucket
+        };
+        let buckets = metrics.latency.buckets().iter().map(scaled).collect();
+        metrics.latency = Histogram::new(buckets, metrics.latency.sum() * share);
+    }
+}
+
+#[test]
+fn a_value_that_cannot_be_real_causes_no_action_and_no_learning() {
+    let scenario = shop(30.0);
+    let spoiled = ONSET..23.0;
+    let absent = Run::tampered(&scenario, |minute, seen| {
+        if spoiled.contains(&minute) {
+            seen.metrics = Err(Gap::Invalid);
+        }
+    });
+    let faults: [fn(&mut Metrics, f64); 4] = [
+        |metrics, value| keep_share(metrics, WEB, value),
+        |metrics, value| metrics.refused = value,
+        |metrics, value| {
+            metrics.tiers[APP].timing = Some(Timing {
+                count: 1.0,
+                sum: value,
+            })
+        },
+        |metrics, value| metrics.tiers[DB].utilization = Some(Utilization::Cpu(value)),
+    ];
+    for (fault, value) in faults
+        .into_iter()
+        .flat_map(|fault| [f64::NAN, f64::INFINITY, -1.0].map(|value| (fault, value)))
+    {
+        let run = Run::tampered(&scenario, |minute, seen| {
+            if let (true, Ok(metrics)) = (spoiled.contains(&minute), &mut seen.metrics) {
+                fault(metrics, value);
+            }
+        });
+        assert!(run.holds(spoiled.clone()));
+        assert!(run.outcome == absent.outcome, "{value} left a trace");
+    }
+}
+
+#[test]
+fn flat_counters_after_a_peak_step_down_to_the_minimum() {
+    let mut scenario = shop(55.0);
+    plateaus(&mut scenario, 400.0, &[(ONSET, 0.0)]);
+    let run = Run::of(&scenario);
+    assert_eq!(run.most_in_all(50.0..55.0), 3);
+    assert_eq!(run.before(55.0).verdict, Verdict::Idle);
+}
+
+#[test]
+fn series_that_vanish_at_peak_hold_the_replicas_and_say_so() {
+    let run = Run::tampered(&shop(30.0), |minute, seen| {
+        if (ONSET..22.0).contains(&minute) {
+            seen.metrics = Err(Gap::NoSeries);
+        }
+    });
+    assert!(run.holds(ONSET..22.0));
+    for decision in run.decisions(ONSET..22.0) {
+        assert_eq!(decision.verdict, Verdict::Unknown(Gap::NoSeries));
+        assert_eq!(decision.tiers[APP].reason, Reason::MetricsMissing);
+    }
+    assert_eq!(run.misses(ONSET..30.0), 0);
+}
+
+#[test]
+fn the_fallback_is_a_floor_and_never_a_ceiling() {
+    for (start, expected) in [(20, 20), (3, 6)] {
+        let mut scenario = shop(20.0);
+        scenario.tiers[APP].replicas = Some(start);
+        let mut config = Tailhold::config(&scenario);
+        config.tiers[APP].fallback_replicas = Some(6);
+        let mut controller = Controller::new(config);
+        let run = Run::driven(&scenario, |_, view| {
+            let mut seen = view.observation();
+            seen.metrics = Err(Gap::Unreachable);
+            controller.step(view.now, &seen).into()
+        });
+        assert_eq!(
+            (run.fewest(APP, 2.0..20.0), run.most(APP, 0.0..20.0)),
+            (expected, expected)
+        );
+    }
+}
+
+#[test]
+fn after_an_outage_scale_in_waits_for_a_whole_window() {
+    let mut scenario = shop(70.0);
+    plateaus(&mut scenario, 400.0, &[(ONSET, 80.0)]);
+    let run = Run::tampered(&scenario, |minute, seen| {
+        if (ONSET..40.0).contains(&minute) {
+            seen.metrics = Err(Gap::Unreachable);
+        }
+    });
+    // The fourth step after it completes a minute of data.
+    assert!(run.never_shrinks(ONSET..40.75));
+    assert!(
+        2 * run.most(APP, 65.0..70.0) <= run.fewest(APP, CALM),
+        "it never scaled in"
+    );
+}
+
+#[test]
+fn counters_that_keep_resetting_are_not_less_load() {
+    let run = Run::tampered(&shop(50.0), |minute, seen| {
+        if let (true, Ok(metrics)) = ((ONSET..40.0).contains(&minute), &mut seen.metrics) {
+            metrics.partial = true;
+            [WEB, APP, DB]
+                .into_iter()
+                .for_each(|tier| keep_share(metrics, tier, 0.2));
+        }
+    });
+    assert!(run.never_shrinks(ONSET..40.75));
+    assert_eq!(run.misses(ONSET..50.0), 0);
+}
+
+#[test]
+fn the_target_is_never_met_on_a_guess_from_a_wide_or_clipped_bucket() {
+    for buckets in [vec![0.1, 0.25, 0.5, 1.0], vec![0.1, 0.25]] {
+        let mut scenario = shop(45.0);
+        scenario.buckets = Some(buckets);
+        // The true p95 is now above the target, but interpolation or clipping can put it below.
+        change(&mut scenario, ONSET, "web").extra_delay = Some(Duration::from_millis(190));
+        let run = Run::of(&scenario);
+        assert!(run.misses(22.0..45.0) > 20);
+        assert!(
+            run.decisions(22.0..45.0)
+                .all(|decision| decision.verdict != Verdict::Met)
+        );
+        assert!(
+            run.decisions(22.0..45.0)
+                .any(|decision| decision.verdict == Verdict::Unresolved)
+        );
+        assert!(
+            run.most_in_all(ONSET..45.0) <= 3 * run.most_in_all(CALM),
+            "it ran away"
+        );
+    }
+}
+
+#[test]
+fn a_scrape_every_minute_needs_no_setting() {
+    let mut scenario = shop(120.0);
+    scenario.scrape = minutes(1.0);
+    scenario.load.rate = None;
+    let swell = [(ONSET, 100.0), (50.0, 400.0), (70.0, 400.0), (100.0, 100.0)];
+    scenario.load.points = swell
+        .map(|(minute, rate)| Point {
+            at: minutes(minute),
+            rate,
+        })
+        .into();
+    let run = Run::of(&scenario);
+    assert!(run.misses(0.0..120.0) <= 2);
+    assert!(run.outcome.score.replicas() <= 1.5 * floor(&scenario).unwrap());
+}
+
+#[test]
+fn pods_that_are_not_scraped_are_not_less_load() {
+    for tier in [WEB, APP] {
+        let mut scenario = shop(60.0);
+        plateaus(&mut scenario, 400.0, &[]);
+        let run = Run::tampered(&scenario, |minute, seen| {
+            if let (true, Ok(metrics)) = (minute >= ONSET, &mut seen.metrics) {
+                let ready = seen.replicas[tier].ready;
+                metrics.tiers[tier].scraped = Some(ready / 2);
+                keep_share(metrics, tier, f64::from(ready / 2) / f64::from(ready));
+            }
+        });
+        assert!(
+            run.fewest(APP, ONSET..60.0) + 1 >= run.fewest(APP, CALM),
+            "it scaled in"
+        );
+        assert!(
+            run.most_in_all(ONSET..60.0) <= run.most_in_all(CALM) + 2,
+            "it scaled out"
+        );
+        assert_eq!(run.misses(ONSET..60.0), 0);
+        run.assert_capacity_kept(APP, 60.0);
+    }
+}

@@ -1,0 +1,16 @@
+# Traefik's default buckets, none of them near the target.
+load:
+  points:
+    - {at: 0h, rate: 40}
+    - {at: 2h, rate: 200}
+    - {at: 3h, rate: 200}
+    - {at: 5h, rate: 40}
+    - {at: 6h, rate: 40}
+  noise: 0.03
+target: 800ms
+balancer: leastLoaded
+buckets: [100ms, 300ms, 1200ms, 5s]
+tiers:
+  - {name: web, serviceTime: 15ms, cv: 0.6, workers: 2, startup: 15s}
+  - {name: app, serviceTime: 120ms, cv: 0.7, workers: 2, startup: 45s}
+  - {name: db, serviceTime: 40ms, workers: 2}

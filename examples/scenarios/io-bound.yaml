@@ -1,0 +1,15 @@
+# Pods that are full at a fraction of their CPU.
+load:
+  points:
+    - {at: 0h, rate: 40}
+    - {at: 2h, rate: 200}
+    - {at: 3h, rate: 200}
+    - {at: 5h, rate: 40}
+    - {at: 6h, rate: 40}
+  noise: 0.03
+target: 800ms
+balancer: leastLoaded
+tiers:
+  - {name: web, serviceTime: 15ms, cv: 0.6, workers: 2, startup: 15s, cpuShare: 0.6}
+  - {name: app, serviceTime: 120ms, cv: 0.7, workers: 2, startup: 45s, cpuShare: 0.15}
+  - {name: db, serviceTime: 40ms, workers: 2, cpuShare: 0.35}
