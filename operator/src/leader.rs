@@ -77,13 +77,18 @@ impl Election {
     /// Waits until this replica leads.
     pub(crate) async fn acquire(&self) {
         let mut seen = (None, Instant::now());
+        let mut is_held = false;
         loop {
             let attempt = async {
                 let lease = self.read().await?;
                 if lease.metadata.resource_version != seen.0 {
                     seen = (lease.metadata.resource_version.clone(), Instant::now());
                 }
-                if self.is_anothers(&lease) && seen.1.elapsed() < LEASE {
+                // A leader whose Lease is deleted goes on until its next renewal.
+                if seen.0.is_some() {
+                    is_held = self.is_anothers(&lease);
+                }
+                if is_held && seen.1.elapsed() < LEASE {
                     self.role.send_replace(Role::Standby);
                     return Ok(false);
                 }

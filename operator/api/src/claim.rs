@@ -9,7 +9,7 @@ use kube::{
 };
 use serde::Deserialize;
 
-use crate::{DelayGuarantee, Mode, Partial, ScaleTargetRef};
+use crate::{DelayGuarantee, Mode, Partial, ScaleTargetRef, partial::if_usual};
 
 /// A kind of object that sets replicas. Earlier kinds prevail over later ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
@@ -40,6 +40,7 @@ pub type ScalerObject = Partial<Body>;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Body {
+    #[serde(deserialize_with = "if_usual")]
     spec: Spec,
 }
 
@@ -88,6 +89,9 @@ impl Claim {
             match api.list(&ListParams::default()).await {
                 Ok(list) => claims.extend(list.into_iter().map(|object| Self::new(scaler, object))),
                 Err(kube::Error::Api(status)) if status.code == 404 => {}
+                // Few users may list these, and an active one shows as its HPA.
+                Err(kube::Error::Api(status))
+                    if status.code == 403 && scaler == Scaler::ScaledObject => {}
                 Err(error) => return Err(error),
             }
         }

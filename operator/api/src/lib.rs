@@ -1,5 +1,10 @@
 //! Tailhold's Kubernetes resources, their validation, and what they need to know of a cluster.
 
+#![expect(
+    clippy::duplicated_attributes,
+    reason = "printer columns share their types"
+)]
+
 mod behavior;
 mod claim;
 mod config;

@@ -7,7 +7,7 @@ use kube::{
     api::{ApiResource, ObjectMeta},
     core::DynamicResourceScope,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 /// An object's metadata, and the fields that `B` picks from the rest.
 #[derive(Clone, Debug, Deserialize)]
@@ -46,4 +46,11 @@ impl<B> Resource for Partial<B> {
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
     }
+}
+
+/// Ignores a field of an unexpected shape. Otherwise one odd object would fail the listing of its whole kind.
+pub(crate) fn if_usual<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    field: D,
+) -> Result<T, D::Error> {
+    Ok(T::deserialize(serde_json::Value::deserialize(field)?).unwrap_or_default())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Api, Resource, api::Patch, runtime::events::EventType};
+use kube::{Api, Resource, ResourceExt, api::Patch, runtime::events::EventType};
 use tailhold_api::{DelayGuarantee, LearnedState, LearnedStateSpec};
 use tailhold_core::{Config, Controller};
 use tokio::time::Instant;
@@ -46,7 +46,14 @@ impl Memory {
             .read(api.get_opt(order.name()))
             .await?
             .map_err(CallError::from)?;
-        let stored = stored.filter(|_| !self.distrusted);
+        // The state of a deleted namesake may not have been collected yet.
+        let is_ours = |stored: &LearnedState| {
+            stored
+                .owner_references()
+                .iter()
+                .all(|owner| owner.uid == order.uid())
+        };
+        let stored = stored.filter(|stored| is_ours(stored) && !self.distrusted);
         match stored.map(|stored| serde_json::from_str(&stored.spec.state)) {
             Some(Ok(state)) => {
                 info!("restored the learned state");

@@ -7,10 +7,13 @@ use k8s_openapi::apimachinery::pkg::{
     apis::meta::v1::{LabelSelector, ManagedFieldsEntry},
 };
 use kube::core::Selector;
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::Deserialize;
 
 use super::{Container, Workload};
-use crate::{partial::Partial, units::quantity};
+use crate::{
+    partial::{Partial, if_usual},
+    units::quantity,
+};
 
 /// A workload as the API server sends it.
 pub type WorkloadObject = Partial<Body>;
@@ -80,13 +83,6 @@ struct Condition {
     r#type: String,
     status: String,
     message: String,
-}
-
-/// A custom kind may use a Deployment's field name for something else, which is then ignored.
-fn if_usual<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
-    field: D,
-) -> Result<T, D::Error> {
-    Ok(T::deserialize(serde_json::Value::deserialize(field)?).unwrap_or_default())
 }
 
 impl WorkloadObject {

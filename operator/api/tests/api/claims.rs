@@ -45,7 +45,7 @@ fn the_oldest_guarantee_prevails_and_names_break_a_tie() {
 }
 
 #[test]
-fn advice_and_other_workloads_are_no_claim() {
+fn advice_other_workloads_and_malformed_objects_are_no_claim() {
     let advice = claim(
         Scaler::DelayGuarantee,
         "older",
@@ -58,5 +58,6 @@ fn advice_and_other_workloads_are_no_claim() {
         2019,
         "scaleTargetRef: {kind: StatefulSet, name: web}",
     );
-    assert_eq!(rival(&[advice, other_kind]), None);
+    let malformed = claim(Scaler::ScaledObject, "web", 2019, "scaleTargetRef: 7");
+    assert_eq!(rival(&[advice, other_kind, malformed]), None);
 }
