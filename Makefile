@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 ## CLUSTER: local or kind. Default: local where it can run.
 ## CLUSTER_DIR: the state folder of cluster-up, cluster-load and cluster-down. Default: .cache/cluster.
 ## KIND_NODE_IMAGE: the node image for kind.
-## IMAGE: the name that `make image` gives. Default: localhost/tailhold-operator:dev.
+## IMAGE: the name that `make image` gives. Default: the one that the chart asks for.
 ## PROFILE: the cargo profile of `make image`. Default: release.
 ## TESTS: runs only the end-to-end tests whose names contain this.
 ## TRACE: for bench-live, a file of request rates. START is the place in it. Default: 0s.
@@ -16,22 +16,24 @@ export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 ## RESULTS: where those two write. Default: .cache/, the target and the time.
 ## SCENARIOS: the folder of scenarios that `make bench` runs.
 ## SECTIONS: runs only these parts of `make bench`: peers examples paper speed ablation variants blind main.
-IMAGE ?= localhost/tailhold-operator:dev
+IMAGE ?= tailhold:$(shell sed -n 's/^appVersion: //p' charts/tailhold/Chart.yaml)
 PROFILE ?= release
 
 target := $(or $(CARGO_TARGET_DIR),target)
 bin := $(target)/debug
 cluster := e2e/cluster/cluster
-test_images := .cache/images/tailhold-operator.tar .cache/images/tailhold-shop.tar
-pack_test_images := for name in tailhold-operator tailhold-shop; do \
-	scripts/pack-image localhost/$$name:dev .cache/images/$$name.tar $(bin)/$$name || exit; done
+shop := debug
+test_images = .cache/images/tailhold-operator.tar .cache/images/tailhold-shop-$(shop).tar
+pack_test_images = \
+	scripts/pack-image localhost/tailhold-operator:dev $(word 1,$(test_images)) $(bin)/tailhold-operator && \
+	scripts/pack-image localhost/tailhold-shop:dev $(word 2,$(test_images)) $(target)/$(shop)/tailhold-shop
 results = $(or $(RESULTS),.cache/$(1)/$(shell date +%F-%H%M%S))
 live := $(bin)/bench-live --trace "$(TRACE)" --out "$(call results,bench-live)" \
 	$(START:%=--start %) $(DURATION:%=--duration %) $(SEED:%=--seed %)
-in_cluster := IMAGES="$(test_images)" $(cluster) run
+in_cluster = IMAGES="$(test_images)" $(cluster) run
 scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster)
 
-.PHONY: help bench tools demo test lint test-unit test-e2e bench-live soak generate image cluster-up cluster-load cluster-down programs test-programs
+.PHONY: help bench tools demo test lint test-unit test-e2e bench-live soak generate image cluster-up cluster-load cluster-down programs release-shop test-programs
 
 help: ## List the targets and variables
 	@sed -nE 's/^([a-z0-9-]+):.* ## (.*)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-16s %s\n", $$1, $$2}'
@@ -47,10 +49,12 @@ demo: programs ## Start a cluster, install the chart, and hold a target through 
 
 test: lint test-unit test-e2e ## Run every check and test
 
-lint: tools test-programs lint-python ## Check format, clippy, scripts, the chart, and that generated files are current
+lint: tools test-programs lint-python ## Check format, clippy, scripts, workflows, licences, the chart, and that generated files are current
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck --external-sources $(scripts)
+	actionlint
+	cargo deny --locked check licenses sources
 	helm lint --strict charts/tailhold --values charts/tailhold/ci/all-values.yaml
 	promtool test rules charts/tailhold/tests/alerts.yaml
 	$(bin)/generate --check
@@ -62,7 +66,7 @@ test-e2e: test-programs ## Run the end-to-end tests in a cluster of their own
 	@$(pack_test_images)
 	$(in_cluster) cargo test --locked --workspace --test e2e -- --test-threads=8 $(TESTS)
 
-bench-live: programs ## Compare Tailhold with real HPAs on real pods; needs TRACE
+bench-live: programs release-shop ## Compare Tailhold with real HPAs on real pods; needs TRACE
 	$(if $(TRACE),,$(error Set TRACE to a CSV file with the columns seconds and rps))
 	@$(live) --dry-run
 	@$(pack_test_images)
@@ -71,7 +75,7 @@ bench-live: programs ## Compare Tailhold with real HPAs on real pods; needs TRAC
 bench: ## Compare with tuned autoscalers in simulation, on the scenarios in SCENARIOS
 	@cargo bench --locked -p tailhold-sim --bench suite -- "$(abspath $(or $(SCENARIOS),$(error set SCENARIOS to a folder, such as examples/scenarios)))" $(SECTIONS)
 
-soak: programs ## Hold a target through 45 minutes of seeded faults
+soak: programs release-shop ## Hold a target through 45 minutes of seeded faults
 	@$(pack_test_images)
 	@$(in_cluster) $(bin)/soak --out "$(call results,soak)" $(DURATION:%=--duration %) $(SEED:%=--seed %)
 
@@ -94,6 +98,11 @@ cluster-down: ## End that cluster and remove its folder
 
 programs:
 	cargo build --locked -p tailhold-operator -p tailhold-shop -p tailhold-e2e
+
+# Unoptimised, several shops take most of two cores, and that wait would be measured as latency.
+bench-live soak: shop := release
+release-shop:
+	cargo build --locked --release -p tailhold-shop
 
 # The whole workspace at once, so that every later step finds its dependencies built with the same features.
 test-programs:

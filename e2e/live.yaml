@@ -1,9 +1,9 @@
 # The shop of `make bench-live`, as a simulator scenario. The benchmark adds the trace and its stretch.
-load: {peak: 60}
+load: {peak: 40}
 percentile: 95
-target: 750ms
+target: 1s
 signals: {workers: true}
 tiers:
-  - {name: web, serviceTime: 20ms, cv: 0.5, workers: 2, startup: 15s, maxReplicas: 25}
-  - {name: app, serviceTime: 150ms, cv: 0.5, workers: 2, startup: 30s, maxReplicas: 25}
-  - {name: db, serviceTime: 60ms, cv: 0.8, workers: 2, startup: 30s, maxReplicas: 25}
+  - {name: web, serviceTime: 30ms, cv: 0.5, workers: 2, startup: 15s, maxReplicas: 25}
+  - {name: app, serviceTime: 220ms, cv: 0.5, workers: 2, startup: 30s, maxReplicas: 25}
+  - {name: db, serviceTime: 80ms, cv: 0.8, workers: 2, startup: 30s, maxReplicas: 25}

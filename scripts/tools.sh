@@ -20,7 +20,9 @@ unpack_debian() {
   mkdir -p "$destination" "$cache/apt/lists/partial"
   archives=$(mktemp -d "$cache/apt/archives.XXXXXX")
   mkdir "$archives/partial"
-  local apt=(apt-get -qq -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::Lists=$cache/apt/lists"
+  # The host's hooks would act on its own package state.
+  printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$archives/apt.conf"
+  local apt=(apt-get -qq -c "$archives/apt.conf" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::Lists=$cache/apt/lists"
     -o "Dir::Cache=$cache/apt" -o "Dir::Cache::Archives=$archives")
   "${apt[@]}" update
   "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "$@"

@@ -51,7 +51,7 @@ data:
             target_label: __metrics_path__
             replacement: /api/v1/nodes/$1/proxy/metrics/cadvisor
         metric_relabel_configs:
-          - {action: keep, source_labels: [__name__], regex: "container_(cpu_.*|spec_cpu_.*|memory_working_set_bytes)"}
+          - {action: keep, source_labels: [__name__], regex: "container_(cpu_.*|spec_cpu_.*|memory_(rss|working_set_bytes))"}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -70,6 +70,11 @@ impl Cluster {
             .env_clear()
             .env("PATH", path);
         command
+            .envs(
+                std::env::vars_os()
+                    .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DOCKER_")),
+            )
+            .env("CLUSTER_DIR", &self.folder)
             .env("HOME", &self.folder)
             .env("KUBECONFIG", self.folder.join("kubeconfig"));
         command
@@ -103,6 +108,13 @@ impl Cluster {
             complaint.trim()
         );
         Ok(String::from_utf8(stdout)?)
+    }
+
+    /// Runs a command of the script that started this cluster, such as `kill NAMESPACE POD`.
+    pub async fn manage(&self, arguments: &[&str]) -> Result<()> {
+        self.run("e2e/cluster/cluster", arguments, "")
+            .await
+            .map(drop)
     }
 
     /// Calls a Service through the API server: a POST with a body, else a GET. `service` is `name:port`.

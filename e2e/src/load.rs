@@ -114,6 +114,21 @@ impl Load {
 }
 
 impl Log {
+    /// Seconds for which the 95th percentile must meet a target to hold it.
+    pub const HELD_FOR: f64 = 30.0;
+
+    /// Whether the latest window holds the target, and lies wholly after `since`.
+    pub fn holds(&self, target: Duration, since: f64) -> bool {
+        let target = target.as_secs_f64();
+        // A request this old that is still pending has missed the target already.
+        let end = self.now - target;
+        let start = end - Self::HELD_FOR;
+        start >= since
+            && self
+                .percentile(0.95, start..end)
+                .is_some_and(|latency| latency <= target)
+    }
+
     /// The requests that were sent in a window.
     pub fn within(&self, window: Range<f64>) -> impl Iterator<Item = &Request> {
         self.requests

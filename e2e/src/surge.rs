@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::{Load, Namespace, Shop};
+use crate::{Load, Log, Namespace, Shop};
 
 const QUANTILE: f64 = 0.95;
 const RISE: f64 = 4.0;
@@ -17,8 +17,6 @@ const TICK: Duration = Duration::from_secs(5);
 const CALM: f64 = 45.0;
 const REGAIN_WITHIN: f64 = 150.0;
 const SHRINK_WITHIN: f64 = 210.0;
-/// The target counts as held when the percentile of a window this long meets it.
-const HELD_FOR: f64 = 30.0;
 const SHOWN_WINDOW: f64 = 10.0;
 
 /// A shop under load and under the operator.
@@ -105,7 +103,8 @@ impl<'a> Surge<'a> {
 
         let fall = self.load.set_rate(rate).await?;
         self.say(&format!(
-            "The target has held for {HELD_FOR} s, {:.0} s after the rise. The load falls",
+            "The target has held for {} s, {:.0} s after the rise. The load falls",
+            Log::HELD_FOR,
             high.elapsed
         ))?;
         let halfway = calm.total().midpoint(high.total());
@@ -153,10 +152,8 @@ impl<'a> Surge<'a> {
     async fn observe(&mut self, change: f64) -> Result<Moment> {
         let target = self.shop.target.as_secs_f64();
         let log = self.load.log(change - 2.0 * SHOWN_WINDOW).await?;
-        // A request this old that is still pending has missed the target already.
+        let held = log.holds(self.shop.target, change);
         let end = log.now - target;
-        let judged = log.percentile(QUANTILE, end - HELD_FOR..end);
-        let held = end - HELD_FOR >= change && judged.is_some_and(|latency| latency <= target);
         let mut replicas = Vec::new();
         for (tier, most) in self.shop.tiers.iter().zip(&mut self.most) {
             let count = self.namespace.replicas(&tier.name).await?;

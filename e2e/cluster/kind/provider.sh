@@ -55,6 +55,10 @@ YAML
 
 provider_load() { with_engine kind load image-archive --quiet --name "$cluster_name" "$(realpath "$1")"; }
 
+provider_exec() { with_engine docker exec "$cluster_name-control-plane" "$@"; }
+
+provider_kill_api_server() { kill_pod kube-system "kube-apiserver-$cluster_name-control-plane"; }
+
 provider_down() {
   if has_private_engine; then
     sandbox_stop

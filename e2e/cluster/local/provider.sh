@@ -56,4 +56,9 @@ provider_up() {
 
 provider_load() { sandbox_exec ctr --namespace k8s.io images import - <"$1" >/dev/null; }
 
+provider_exec() { sandbox_exec "$@"; }
+
+# shellcheck disable=SC2016
+provider_kill_api_server() { sandbox_exec xargs --arg-file=/run/api-server.pid sh -c 'kill -KILL "$0"'; }
+
 provider_down() { sandbox_stop; }

@@ -120,7 +120,9 @@ pub(crate) async fn serve(
     let routes = Router::new()
         .fallback(answer)
         .route("/metrics", get(metrics));
-    let server = axum::serve(listen().await?, routes.with_state(Arc::new(tier)));
+    // A bare router would be rebuilt for each connection.
+    let service = routes.with_state(Arc::new(tier)).into_make_service();
+    let server = axum::serve(listen().await?, service);
     let drained = async {
         terminated.await;
         sleep(DRAIN).await;
