@@ -11,7 +11,9 @@ mod model_io;
 mod output;
 mod phrase;
 mod predict;
+mod profile;
 mod report;
+mod simulate;
 mod solve;
 mod status;
 mod train;
@@ -48,6 +50,10 @@ enum Command {
     Status(status::Args),
     /// Say why the latest changes were made
     Explain(explain::Args),
+    /// Play a scenario under Tailhold and other autoscalers
+    Simulate(simulate::Args),
+    /// Measure a staging Apache over workers, backlog and rate
+    Profile(profile::Args),
     /// Fit a model of a web server to measured samples
     Train(train::Args),
     /// Predict throughput, response time and blocking with a model
@@ -67,6 +73,8 @@ fn main() -> ExitCode {
         Command::Backtest(args) => backtest::run(args, output),
         Command::Status(args) => status::run(args, output),
         Command::Explain(args) => explain::run(args, output),
+        Command::Simulate(args) => simulate::run(args, output),
+        Command::Profile(args) => profile::run(args, output),
         Command::Train(args) => train::run(args, output),
         Command::Predict(args) => predict::run(args, output),
         Command::Solve(args) => solve::run(args, output),

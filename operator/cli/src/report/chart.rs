@@ -48,6 +48,8 @@ pub(crate) struct Series {
 pub(crate) enum Style {
     Line,
     Points,
+    /// Larger points, for a few.
+    Markers,
 }
 
 impl Axis {
@@ -156,7 +158,7 @@ impl Chart {
             context! {
                 name => series.name.as_str(),
                 color => format!("rgb({red}, {green}, {blue})"),
-                mark => if series.style == Style::Points { "●" } else { "━" },
+                mark => if series.style == Style::Line { "━" } else { "●" },
             }
         });
         let legend: Vec<Value> = legend.collect();
@@ -193,6 +195,9 @@ impl Chart {
             let (places, color) = (self.places(series), series.rgb());
             match series.style {
                 Style::Line => plot.draw_series(LineSeries::new(places, color.stroke_width(2)))?,
+                Style::Markers => {
+                    plot.draw_series(places.map(|at| Circle::new(at, 5, color.filled())))?
+                }
                 Style::Points => plot
                     .draw_series(places.map(|at| Circle::new(at, 2.5, color.mix(0.6).filled())))?,
             };

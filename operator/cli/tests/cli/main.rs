@@ -2,3 +2,4 @@
 
 mod predictor;
 mod validate;
+mod simulate;
