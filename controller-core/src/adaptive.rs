@@ -6,20 +6,24 @@ mod forecast;
 mod link;
 mod model;
 mod plan;
+mod regret;
 mod risk;
 mod season;
 mod service;
+mod surges;
 
 use serde::{Deserialize, Serialize};
 
 use correction::Correction;
 use forecast::{Forecast, Load, Outlook};
 use plan::{Demand, Planner};
+use regret::Regret;
 use risk::Risk;
 use service::Service;
+use surges::Surges;
 
 use crate::{
-    Reason,
+    Config, Reason,
     controller::{Moment, Wish},
     smoothing::Mean,
     state::reorder,
@@ -30,6 +34,8 @@ pub(crate) struct Adaptive {
     load: Load,
     /// By tier, as their pods take different times to start.
     outlooks: Vec<Outlook>,
+    regrets: Vec<Regret>,
+    surges: Surges,
     service: Service,
     correction: Correction,
     risk: Risk,
@@ -37,6 +43,10 @@ pub(crate) struct Adaptive {
     churn: Mean,
     /// Seconds for which a cheaper plan has existed.
     spare_for: f64,
+    /// Seconds since the target was missed.
+    calm_for: f64,
+    /// The load while it was last met.
+    calm_load: Mean,
 }
 
 impl Adaptive {
@@ -58,7 +68,9 @@ impl Adaptive {
             .service
             .link
             .noise(60.0 * self.load.recent(), config.quantile);
-        let margins = self.risk.margins(config, &forecasts, noise);
+        let margins = self
+            .risk
+            .margins(config, &forecasts, noise, self.load.relative());
         let demands = |level: &dyn Fn(&Forecast) -> f64| {
             self.demands(moment, &shares, &forecasts, &margins.load, level)
         };
@@ -108,6 +120,10 @@ impl Adaptive {
         let elasticity = planner.elasticity(&kept, &cheapest);
         self.risk.note_elasticity(elasticity, interval);
 
+        let has_more_load = self
+            .calm_load
+            .get()
+            .is_none_or(|calm| reading.offered.max(self.load.recent()) > 1.15 * calm);
         let mut wishes = Wish::hold(pods, Reason::Steady);
         for station in &reading.graph.stations {
             let known = &self.service.tiers[station.head()];
@@ -125,6 +141,22 @@ impl Adaptive {
                     .fit
                     .map(|fit| fit.likely.capacity(known.curve.callees.or(0.0)) / shares[tier]);
                 wish.replicas = replicas[tier];
+                wish.replicas = wish.replicas.max(
+                    self.regrets[tier]
+                        .floor(moment.now, self.load.minute())
+                        .min(live.wanted),
+                );
+                if known.curve.is_in_doubt() {
+                    wish.replicas = wish.replicas.max(live.wanted);
+                }
+                // With no more load, replicas here would only make up for the tier that is at fault.
+                if standing.is_slow() && !known.is_suspect && !has_more_load {
+                    wish.replicas = wish.replicas.min(live.wanted);
+                }
+                // Growth that only the lower bound asks for is left to its guard, which says so.
+                if wish.replicas == config.tiers[tier].min_replicas {
+                    wish.replicas = wish.replicas.min(live.wanted);
+                }
                 if pods[tier].is_stalled(moment.now) {
                     // Pods that never became Ready serve nothing, and Kubernetes removes them first.
                     let missing = live.wanted - live.ready;
@@ -137,6 +169,11 @@ impl Adaptive {
                 wish.reason = match wish.replicas.cmp(&live.wanted) {
                     std::cmp::Ordering::Greater if known.has_backlog => Reason::Saturated,
                     std::cmp::Ordering::Greater if standing.is_slow() => Reason::LatencyHigh,
+                    std::cmp::Ordering::Greater | std::cmp::Ordering::Equal
+                        if needed[tier].is_standby =>
+                    {
+                        Reason::Standby
+                    }
                     std::cmp::Ordering::Greater => Reason::LoadRising,
                     _ if standing.pressure.is_none() => Reason::Idle,
                     std::cmp::Ordering::Less => Reason::SpareCapacity,
@@ -144,13 +181,22 @@ impl Adaptive {
                 };
             }
         }
-        let bounded = |tier: usize| wishes[tier].replicas.min(config.tiers[tier].max_replicas);
-        let changes = (0..pods.len())
-            .filter(|tier| {
-                moment.is_in_control()
-                    && bounded(*tier) != live[*tier]
-                    && !pods[*tier].is_stalled(moment.now)
-            })
+        for (regret, pods) in self
+            .regrets
+            .iter_mut()
+            .zip(pods)
+            .filter(|_| moment.is_in_control())
+        {
+            regret.note(
+                moment.now,
+                self.load.minute(),
+                pods.wanted_before,
+                pods.live.wanted,
+            );
+        }
+        let changes = pods
+            .iter()
+            .filter(|pods| pods.wanted_before != pods.live.wanted && moment.is_in_control())
             .count();
         let per_tier = 3.0 / pods.len().max(3) as f64;
         self.churn
@@ -179,11 +225,17 @@ impl Adaptive {
 
     pub(crate) fn reorder(&mut self, origins: &[Option<usize>]) {
         reorder(&mut self.outlooks, origins);
+        reorder(&mut self.regrets, origins);
         reorder(&mut self.service.tiers, origins);
         reorder(&mut self.correction.boosts, origins);
         if self.churn.get().is_none() {
             self.churn = Mean::guess(8.0, 120.0);
         }
+    }
+
+    /// Seconds for which replicas stay after they were last needed.
+    fn hold(&self, config: &Config) -> f64 {
+        (4.0 * config.interval.as_secs_f64()).clamp(20.0, 300.0) * (1.0 + 2.0 * self.restlessness())
     }
 
     /// Near 0 while counts seldom change, and 1 at the usual rate of change.
@@ -206,14 +258,42 @@ impl Adaptive {
             reading.offered.max(self.load.recent())
         };
         self.load.add(reading.end, offered, reading.fresh);
-        for (tier, outlook) in self.outlooks.iter_mut().enumerate() {
-            outlook.learn(&self.load, reading.end, horizon(moment, tier));
+        let spread = self
+            .outlooks
+            .iter()
+            .map(|outlook| outlook.spread(self.load.recent()))
+            .fold(f64::MAX, f64::min);
+        if self.load.follow_shift(
+            spread,
+            reading.fresh,
+            (3.0 * reading.window).clamp(20.0, 60.0),
+        ) {
+            self.outlooks.iter_mut().for_each(Outlook::withdraw);
         }
+        let hold = self.hold(config);
+        for (tier, outlook) in self.outlooks.iter_mut().enumerate() {
+            outlook.learn(&self.load, reading.end, horizon(moment, tier), hold);
+        }
+        let surprise = self
+            .outlooks
+            .iter()
+            .find_map(|outlook| outlook.surprise)
+            .filter(|_| config.stages.forecast);
+        self.surges
+            .add(moment.now, reading.fresh, self.load.minute(), surprise);
         if !may_learn {
             return;
         }
         if reading.is_complete || standing.is_slow() || self.service.tiers[0].curve.fit.is_none() {
             self.service.learn(moment);
+        }
+        self.calm_for = if standing.is_slow() {
+            0.0
+        } else {
+            (self.calm_for + reading.fresh).min(3600.0)
+        };
+        if !standing.is_slow() {
+            self.calm_load.add(offered, reading.fresh, 120.0);
         }
         let is_held = |tier: usize| {
             let is_bounded = pods[tier].live.wanted >= config.tiers[tier].max_replicas
@@ -232,8 +312,18 @@ impl Adaptive {
 
     fn forecasts(&mut self, moment: &Moment) -> Vec<Forecast> {
         let config = moment.config;
-        let hold = (4.0 * config.interval.as_secs_f64()).clamp(20.0, 300.0)
-            * (1.0 + 2.0 * self.restlessness());
+        if !config.stages.forecast {
+            let last = self.load.recent();
+            return vec![
+                Forecast {
+                    expected: last,
+                    margin: 0.0,
+                    held: last
+                };
+                self.outlooks.len()
+            ];
+        }
+        let hold = self.hold(config);
         let risk = self.risk.of_load(config);
         let forecast = |(tier, outlook): (usize, &mut Outlook)| {
             outlook.forecast(&self.load, moment.now, horizon(moment, tier), risk, hold)
@@ -253,17 +343,19 @@ impl Adaptive {
         let Moment {
             config, reading, ..
         } = *moment;
-        let mut demands = vec![
-            Demand {
-                load: 0.0,
-                least: 1
-            };
-            forecasts.len()
-        ];
+        let mut demands = vec![Demand::default(); forecasts.len()];
+        let standby =
+            self.surges
+                .standby(self.load.minute(), config.violation_budget, self.risk.debt);
         for station in &reading.graph.stations {
             let known = &self.service.tiers[station.head()];
             let callees = known.curve.callees.or(0.0);
             let stalls = self.service.room_for_stalls(moment, station);
+            // While another station is to blame, this one grows only for what its curve shows.
+            let needs_proof = !known.is_exact
+                && (known.has_backlog
+                    || self.calm_for > 2.0 * moment.lag()
+                    || (known.is_suspect && moment.standing.is_slow()));
             // Spare capacity is what clears a backlog.
             let backlog = if known.has_backlog {
                 (reading.mean / 30.0).min(0.3)
@@ -274,15 +366,20 @@ impl Adaptive {
                 let expected = level(&forecasts[tier])
                     * (1.0 + backlog)
                     * self.correction.boosts[station.head()].exp();
-                let load = expected * margins[tier].exp() * (1.0 + stalls);
+                let load = (expected * margins[tier].exp() * (1.0 + stalls)).max(standby);
                 let work = reading.visits[station.head()] * shares[tier];
                 let least = known.curve.fit.map_or(0.0, |fit| {
-                    (load / (0.97 * fit.cautious.capacity(callees)))
-                        .max(expected / known.curve.reach(callees))
+                    let unproven = if needs_proof {
+                        expected / known.curve.reach(callees)
+                    } else {
+                        0.0
+                    };
+                    (load / (0.97 * fit.cautious.capacity(callees))).max(unproven)
                 });
                 let least = (work * least).ceil().min(1e6) as u32;
                 demands[tier] = Demand {
                     load,
+                    is_standby: standby > 0.0 && load == standby,
                     least: least.max(config.tiers[tier].min_replicas).max(1),
                 };
             }

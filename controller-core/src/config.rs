@@ -52,7 +52,7 @@ pub enum Strategy {
 pub struct Stages {
     /// Plan for the load ahead, not the last load seen.
     pub forecast: bool,
-    /// Learn each tier's delay curve, not just its load per replica.
+    /// Keep learning each tier's delay curve after the first window.
     pub curves: bool,
     /// Correct with the neural fuzzy network.
     pub network: bool,

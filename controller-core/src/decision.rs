@@ -91,6 +91,8 @@ pub enum Reason {
     Steady,
     /// Load ahead needs more.
     LoadRising,
+    /// Surges recur.
+    Standby,
     /// Requests queue.
     Saturated,
     /// Feedback on the percentile.
@@ -111,6 +113,7 @@ impl Reason {
         match self {
             Self::Steady => "the replicas fit the load",
             Self::LoadRising => "the expected load needs more replicas",
+            Self::Standby => "replicas stand by for surges that recur faster than pods start",
             Self::Saturated => "requests arrive faster than the tier serves them",
             Self::LatencyHigh => "latency is too close to the target, or above it",
             Self::SpareCapacity => "fewer replicas hold the target",

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-pub use alpha::infer;
+pub use alpha::{alpha, infer};
 use network::{Firing, Inputs, Network};
 
 use crate::Stages;
@@ -58,7 +58,7 @@ impl Regulator {
         self.network.grow(inputs);
         let firing = self.network.fire(inputs);
         let gain = if stages.alpha {
-            alpha::alpha(error, change)
+            alpha(error, change)
         } else {
             1.0
         };

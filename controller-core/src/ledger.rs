@@ -10,6 +10,9 @@ const RECENT_MEMORY: f64 = 20.0;
 const ENOUGH_BEYOND: f64 = 5.0;
 /// ...but fades by e in this time whatever its count.
 const LONGEST_MEMORY: f64 = 600.0;
+/// Requests this many targets slow fade faster once new ones are quick again, however few.
+const BACKLOG: f64 = 1.5;
+const CLEARED_MEMORY: f64 = 7.0;
 const MINUTE: f64 = 60.0;
 const MINUTES_A_DAY: f64 = 1440.0;
 
@@ -138,11 +141,14 @@ impl Ledger {
 
         let fade = |memory: f64| (-reading.fresh / memory).exp();
         let needed = (enough - added * latest.total()) / self.recent.total().max(1e-9);
-        self.recent.blend(
-            needed.clamp(fade(RECENT_MEMORY), fade(LONGEST_MEMORY)),
-            metrics,
-            added,
-        );
+        let has_cleared = self.recent.pressure(config) > Some(BACKLOG)
+            && latest.pressure(config).is_some_and(|latest| latest < 1.0);
+        let kept = if has_cleared {
+            fade(CLEARED_MEMORY)
+        } else {
+            needed.clamp(fade(RECENT_MEMORY), fade(LONGEST_MEMORY))
+        };
+        self.recent.blend(kept, metrics, added);
         self.quiet = if latest.total() > 0.0 {
             0.0
         } else {

@@ -87,13 +87,18 @@ impl NeuralFuzzy {
     /// By tier, the seconds of a user's request that more replicas could cut.
     fn queueing(&mut self, moment: &Moment) -> Vec<f64> {
         let Moment {
-            config, reading, ..
+            config,
+            reading,
+            standing,
+            ..
         } = *moment;
         self.unloaded.resize(reading.tiers.len(), None);
         let mut queueing = vec![1e-9; reading.tiers.len()];
         for station in &reading.graph.stations {
             let head = station.head();
-            let Some(delay) = reading.delays[head] else {
+            let Some(delay) =
+                reading.delays[head].filter(|delay| !delay.is_masked(config, standing))
+            else {
                 continue;
             };
             // The low point drifts up, to follow a slower release. A backlog never counts as one.

@@ -121,6 +121,8 @@ pub struct Replicas {
     pub wanted: u32,
     /// Pods that are Ready.
     pub ready: u32,
+    /// The cluster refuses to create the missing pods, as a full quota does.
+    pub refused: bool,
     /// Pods of two revisions are running.
     pub rolling_out: bool,
     /// Another writer keeps undoing our changes, so nothing is learned.

@@ -15,6 +15,8 @@ const HISTORY: f64 = 600.0;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pods {
     pub(crate) live: Replicas,
+    /// The wanted count one step earlier.
+    pub(crate) wanted_before: u32,
     /// Times and Ready counts. A run of equal counts keeps only its two ends.
     history: VecDeque<(f64, u32)>,
     /// When more pods were asked for, and the Ready count that fills the order.
@@ -28,6 +30,11 @@ pub(crate) struct Pods {
 
 impl Pods {
     pub(crate) fn observe(&mut self, now: f64, live: Replicas) {
+        self.wanted_before = if self.history.is_empty() {
+            live.wanted
+        } else {
+            self.live.wanted
+        };
         if let Some(&(before, ready)) = self.history.back() {
             if live.wanted > self.live.wanted {
                 let lost = if self.is_stalled(now) {
@@ -85,10 +92,11 @@ impl Pods {
         self.startup.or(USUAL_STARTUP)
     }
 
-    /// Pods that were asked for are long overdue.
+    /// Pods that were asked for are refused, or long overdue.
     pub(crate) fn is_stalled(&self, now: f64) -> bool {
         let patience = (2.0 * self.startup()).max(180.0);
-        self.short_since.is_some_and(|since| now - since > patience)
+        self.short_since
+            .is_some_and(|since| self.live.refused || now - since > patience)
     }
 
     /// Pods are on their way.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Config, Gap, Metrics, Timing, Utilization,
     graph::{Graph, Station},
+    ledger::Standing,
     pods::Pods,
     smoothing::Mean,
 };
@@ -56,6 +57,21 @@ pub(crate) struct Delay {
     pub(crate) own: f64,
     /// Seconds spent in its callees.
     pub(crate) callees: f64,
+}
+
+impl Delay {
+    /// Whether slow callees hide the own time. Pods are not scraped at one instant, so the
+    /// difference of two long times that are changing says little. And where calls block, a slow
+    /// callee makes a queue in its caller. Before a first good minute, any queue is taken as real.
+    pub(crate) fn is_masked(&self, config: &Config, standing: &Standing) -> bool {
+        let target = config.target.as_secs_f64();
+        let own = if standing.was_ever_met {
+            self.own.min(target)
+        } else {
+            self.own
+        };
+        standing.is_slow() && self.callees > own.max(target / 2.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -161,7 +177,7 @@ impl Reader {
 
         // Histograms count completions. While a FIFO queue's delay grows by g seconds a second,
         // arrivals are completions / (1 - g).
-        let arrivals_each = 1.0 / (1.0 - self.growth.clamp(-1.0, 0.7));
+        let arrivals_each = 1.0 / (1.0 - self.growth.clamp(-1.0, 0.6));
         let turned_away = (metrics.refused + metrics.failed) / front_coverage;
         let passed = |node: usize| Some(delays[node]?.rate / visits[node].max(1e-9));
         let busy_tiers = (0..graph.tiers).filter(|tier| visits[*tier] > 0.5);

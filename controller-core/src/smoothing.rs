@@ -29,6 +29,10 @@ impl Mean {
         (self.weight > 0.0).then_some(self.value)
     }
 
+    pub(crate) fn weight(self) -> f64 {
+        self.weight
+    }
+
     pub(crate) fn or(self, default: f64) -> f64 {
         self.get().unwrap_or(default)
     }

@@ -54,8 +54,9 @@ pub(crate) enum Trial {
         best: f64,
         /// The offered load when it failed, and since.
         load: (f64, Mean),
-        /// Seconds for which the target has held again.
+        /// Seconds for which the cause has been gone.
         held: f64,
+        by_dependency: bool,
     },
 }
 
@@ -94,8 +95,25 @@ impl Trial {
             full_since: None,
             blind_rounds: 0,
         };
+        let fail = |baseline: Baseline, best: f64, by_dependency: bool| {
+            let load = (reading.offered, Mean::guess(reading.offered, 120.0));
+            Self::Failed {
+                baseline,
+                best,
+                load,
+                held: 0.0,
+                by_dependency,
+            }
+        };
+        // No trial is needed to know that replicas do not speed up a dependency.
+        let dependency =
+            slowest_dependency(moment).filter(|delay| *delay > 1.0 && standing.is_slow());
         match self {
             _ if !moment.is_in_control() => *self = Self::None,
+            Self::None if let Some(delay) = dependency => *self = fail(here(), delay, true),
+            Self::Running { baseline, .. } if let Some(delay) = dependency => {
+                *self = fail(baseline.clone(), delay, true)
+            }
             Self::None if standing.is_slow() => *self = begin(),
             Self::None => {}
             Self::Running { .. } if !standing.is_slow() => *self = Self::None,
@@ -133,13 +151,7 @@ impl Trial {
                 *self = if has_progress {
                     begin()
                 } else {
-                    let load = (reading.offered, Mean::guess(reading.offered, 120.0));
-                    Self::Failed {
-                        baseline: baseline.clone(),
-                        best: pressure,
-                        load,
-                        held: 0.0,
-                    }
+                    fail(baseline.clone(), pressure, false)
                 };
             }
             Self::Failed {
@@ -147,16 +159,28 @@ impl Trial {
                 best,
                 load,
                 held,
+                by_dependency,
             } => {
                 load.1.add(reading.offered, reading.fresh, 120.0);
-                *held = if standing.is_slow() {
-                    0.0
-                } else {
-                    *held + reading.fresh
+                // Callers that give up cut a dependency's times short, but then little gets through.
+                let is_choked = standing.is_slow() && now - baseline.at < HOLD && {
+                    let rate = |node: usize| reading.delays[node].map_or(0.0, |delay| delay.rate);
+                    (reading.graph.tiers..reading.graph.nodes)
+                        .any(|node| rate(node) < reading.visits[node] * reading.offered / 2.0)
                 };
-                if *held >= 30.0 {
+                let lasts = if *by_dependency {
+                    dependency.is_some() || is_choked
+                } else {
+                    standing.is_slow()
+                };
+                *held = if lasts { 0.0 } else { *held + reading.fresh };
+                *best = best.max(dependency.unwrap_or(0.0));
+                if *held >= if standing.is_slow() { 90.0 } else { 30.0 } {
                     *self = Self::None;
-                } else if pressure > WORSE * best.max(baseline.pressure) {
+                } else if !*by_dependency
+                    && dependency.is_none()
+                    && pressure > WORSE * best.max(baseline.pressure)
+                {
                     *self = begin();
                 }
             }
@@ -232,4 +256,18 @@ impl Trial {
             }
         }
     }
+}
+
+/// The longest mean delay, over the target, of a dependency that enough requests call to matter.
+fn slowest_dependency(
+    Moment {
+        config, reading, ..
+    }: &Moment,
+) -> Option<f64> {
+    let called = (reading.graph.tiers..reading.graph.nodes)
+        .filter(|node| reading.visits[*node] > 2.0 * (1.0 - config.quantile));
+    let delays = called.filter_map(|node| reading.delays[node]);
+    delays
+        .map(|delay| delay.own / config.target.as_secs_f64())
+        .reduce(f64::max)
 }

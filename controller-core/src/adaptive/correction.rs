@@ -47,22 +47,11 @@ impl Correction {
             return;
         }
 
-        // The blame goes where requests wait. Refusals leave no such trace, and are shared by all.
-        let waits: Vec<(usize, f64)> = (reading.graph.stations.iter())
-            .map(|station| {
-                let head = station.head();
-                let base = service.tiers[head]
-                    .curve
-                    .fit
-                    .map_or(0.0, |fit| fit.likely.base);
-                let wait = reading.delays[head].map_or(0.0, |delay| delay.own - 0.9 * base);
-                (head, (wait * reading.visits[head]).max(1e-9))
-            })
-            .collect();
-        let longest = waits.iter().map(|(_, wait)| *wait).fold(0.0, f64::max);
-        for (head, wait) in waits {
-            let boost = 1.0 * output.max(0.0) * wait / longest;
-            self.boosts[head] = (self.boosts[head] + boost).min(MAX_BOOST);
+        // The blame goes where requests wait.
+        let waits = service.waits(moment);
+        let longest = waits.iter().copied().fold(1e-9, f64::max);
+        for (boost, wait) in self.boosts.iter_mut().zip(waits) {
+            *boost = (*boost + 1.0 * output.max(0.0) * wait / longest).min(MAX_BOOST);
         }
     }
 

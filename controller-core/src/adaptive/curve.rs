@@ -46,6 +46,8 @@ pub(super) struct Curve {
     pub(super) callees: Mean,
     /// Squared errors of single windows, over what sampling explains.
     noise: Mean,
+    /// Seconds of calm windows that must follow an unexplained backlog before the curve is trusted.
+    unconfirmed: f64,
     /// Upward and downward.
     departures: [Departure; 2],
 }
@@ -55,6 +57,7 @@ impl Curve {
     pub(super) fn observe(&mut self, window: Point) {
         self.callees.add(window.callees, window.seconds, 300.0);
         self.unfitted += window.seconds;
+        self.unconfirmed = (self.unconfirmed - window.seconds).max(0.0);
         let proven = self.proven(window.callees);
         if let Some(fit) = self
             .fit
@@ -111,6 +114,7 @@ impl Curve {
             }
         }
         self.cliff = Some(cliff);
+        self.unconfirmed = 4.0 * served.seconds;
         self.unfitted = REFIT;
     }
 
@@ -150,6 +154,11 @@ impl Curve {
         self.fit = evidence.fit().or(self.fit);
     }
 
+    /// Whether the station may have become slower than its curve says.
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.unconfirmed > 0.0 || self.departures[0].sum > 2.0
+    }
+
     /// The highest load for each replica that is safe to expect.
     ///
     /// A flat curve may hide a cliff, so new ground is taken in small steps.
@@ -177,7 +186,8 @@ impl Curve {
             .fold(0.0, f64::max)
     }
 
-    fn is_mature(&self) -> bool {
+    /// Whether it rests on more than its first few windows.
+    pub(super) fn is_mature(&self) -> bool {
         self.points.0.iter().map(|point| point.seconds).sum::<f64>() >= 120.0
     }
 
@@ -202,6 +212,7 @@ impl Curve {
             900.0,
         );
 
+        let threshold = if self.unconfirmed > 0.0 { 3.0 } else { 6.0 };
         for (side, sign) in [(0, 1.0), (1, -1.0)] {
             // Delay is skewed, so windows fall below its mean more often than above.
             let slack = if sign > 0.0 { 0.8 } else { 1.4 };
@@ -219,7 +230,7 @@ impl Curve {
                 Some(windows) => windows.absorb(&window),
                 None => departure.windows = Some(window),
             }
-            if let Some(windows) = departure.windows.filter(|_| departure.sum > 6.0) {
+            if let Some(windows) = departure.windows.filter(|_| departure.sum > threshold) {
                 self.release(slowdown(shape, windows), window);
                 return false;
             }

@@ -28,6 +28,9 @@ pub(super) struct Load {
     averages: [(Mean, Mean); MEMORIES.len()],
     /// The latest sample, and its rise over the one before.
     latest: (f64, f64),
+    usual: Mean,
+    /// Seconds for which load has been at another level than its averages.
+    shifted_for: f64,
     season: Season,
     /// What the season expects from now on; empty if load does not repeat.
     profile: Vec<f64>,
@@ -35,6 +38,11 @@ pub(super) struct Load {
 
 impl Load {
     pub(super) fn add(&mut self, time: f64, rate: f64, seconds: f64) {
+        // The first windows of a new service are often partly idle.
+        if self.usual.weight() < 60.0 && rate > 1.5 * self.recent() + 3.0 * (rate / seconds).sqrt()
+        {
+            self.averages = Default::default();
+        }
         self.latest = (
             rate,
             rate - self.averages[0].0.get().map_or(rate, |_| self.latest.0),
@@ -43,13 +51,49 @@ impl Load {
             once.add(rate, seconds, memory);
             twice.add(once.or(rate), seconds, memory);
         }
+        self.usual.add(rate, seconds, A_DAY / 2.0);
         self.season.add(time, self.recent());
         self.profile = self.season.profile(PROFILE);
+    }
+
+    /// Moves the averages to a new level that has held for `patience` seconds, and says if it did.
+    ///
+    /// After a step, long averages would lag for an hour and trends would overshoot.
+    pub(super) fn follow_shift(&mut self, spread: f64, seconds: f64, patience: f64) -> bool {
+        let (recent, before) = (
+            self.recent().max(FAINT),
+            self.averages[2].0.or(0.0).max(FAINT),
+        );
+        let is_shifted = (recent / before).max(before / recent) > 1.0 + (4.0 * spread).max(0.35);
+        self.shifted_for = if is_shifted {
+            self.shifted_for + seconds
+        } else {
+            0.0
+        };
+        let is_level = (self.latest.0 - recent).abs()
+            < recent * (0.05 + 2.0 * counting_variance(recent).sqrt());
+        if self.shifted_for < patience || !is_level {
+            return false;
+        }
+        let level = Mean::guess(self.recent(), patience);
+        self.averages[1..].fill((level, level));
+        self.shifted_for = 0.0;
+        true
     }
 
     /// The load that queues feel: the mean of the last half minute or so.
     pub(super) fn recent(&self) -> f64 {
         self.averages[0].0.or(0.0)
+    }
+
+    /// The mean of the last minute or so.
+    pub(super) fn minute(&self) -> f64 {
+        self.averages[1].0.or(0.0)
+    }
+
+    /// The load of these minutes over that of the last hours.
+    pub(super) fn relative(&self) -> f64 {
+        self.averages[3].0.or(0.0).max(FAINT) / self.usual.or(0.0).max(FAINT)
     }
 
     fn forecasts(&self, horizon: f64) -> [f64; EXPERTS] {
@@ -68,7 +112,9 @@ impl Load {
             } else {
                 0.0
             };
-            (once.or(0.0) + trend).max(once.or(0.0) / 2.0)
+            (once.or(0.0) + trend)
+                .max(once.or(0.0) / 2.0)
+                .min((1.3 * self.recent()).max(once.or(0.0)))
         })
     }
 }
@@ -106,6 +152,8 @@ pub(super) struct Outlook {
     /// Seconds of all errors.
     seen: f64,
     peak: Peak,
+    /// The last forecast that fell due, if load was far beyond it.
+    pub(super) surprise: Option<f64>,
 }
 
 impl Default for Outlook {
@@ -119,6 +167,7 @@ impl Default for Outlook {
             tail: [0.0; BINS],
             seen: 0.0,
             peak: Peak::default(),
+            surprise: None,
         }
     }
 }
@@ -133,7 +182,7 @@ fn counting_variance(rate: f64) -> f64 {
 
 impl Outlook {
     /// Checks the forecasts that fell due by `time`, and makes one for `horizon` seconds later.
-    pub(super) fn learn(&mut self, load: &Load, time: f64, horizon: f64) {
+    pub(super) fn learn(&mut self, load: &Load, time: f64, horizon: f64, hold: f64) {
         let actual = load.recent();
         let spacing = horizon / 8.0;
         self.promises
@@ -142,22 +191,43 @@ impl Outlook {
             .promises
             .pop_front_if(|promise| promise.due <= time + 1.0)
         {
-            let seconds = self
+            let seconds = self.promises.front().map_or(spacing, |next| {
+                (next.due - promise.due).min(horizon).max(0.0)
+            });
+            let next = self
                 .promises
                 .front()
-                .map_or(spacing, |next| (next.due - promise.due).clamp(0.0, horizon));
-            for (loss, forecast) in self.losses.iter_mut().zip(promise.experts.map(f64::from)) {
-                let error = (actual - forecast) / promise.blend.max(actual).max(FAINT);
-                loss.add((error * error).min(1.0), seconds, 1200.0);
+                .map_or(promise.experts, |next| next.experts);
+            for ((loss, forecast), next) in self.losses.iter_mut().zip(promise.experts).zip(next) {
+                let scale = promise.blend.max(actual).max(FAINT);
+                // Replicas are held after each peak of a forecast, so a jumpy one costs more.
+                let (error, jump) = (
+                    (actual - f64::from(forecast)) / scale,
+                    f64::from(next - forecast) / scale,
+                );
+                let jumpiness = 0.15 * jump * jump * hold / seconds.max(1.0);
+                loss.add(
+                    (error * error + jumpiness).min((5.0 * promise.spread).powi(2)),
+                    seconds,
+                    2400.0,
+                );
             }
             let deviations =
                 (actual - promise.blend) / promise.blend.max(FAINT) / promise.spread.max(1e-6);
+            let edge = promise.blend.max(FAINT) * (1.0 + 2.5 * promise.spread) * 1.25;
+            self.surprise = (actual > edge).then_some(promise.blend);
             // One step in load says little of the minutes after it, and a fall hurts nobody.
             let error = deviations.clamp(-2.5, 4.0) * promise.spread;
+            if load.shifted_for > 0.0
+                || (self.surprise.is_some() && actual > 2.0 * promise.blend)
+                || (self.seen < 120.0 && deviations > 4.0)
+            {
+                continue;
+            }
             self.variance.add(
                 error * error - counting_variance(promise.blend),
                 seconds,
-                1200.0,
+                2400.0,
             );
             let fade = (-seconds / A_DAY).exp();
             self.seen = self.seen * fade + seconds;
@@ -185,6 +255,12 @@ impl Outlook {
                 spread,
             });
         }
+    }
+
+    /// Takes back the forecasts that were made for another level of load.
+    pub(super) fn withdraw(&mut self) {
+        self.promises.clear();
+        self.surprise = None;
     }
 
     /// `risk` is the accepted chance that load exceeds the margin.
@@ -217,9 +293,14 @@ impl Outlook {
         let (latest, rise) = load.latest;
         let noise = counting_variance(latest).sqrt();
         let surge = if latest > blend * (1.0 + 4.0 * spread + noise) {
-            latest + 0.5 * rise.max(0.0)
+            latest + 0.25 * rise.max(0.0)
         } else {
             0.0
+        };
+        let blend = if load.shifted_for > 0.0 {
+            blend.max(load.recent())
+        } else {
+            blend
         };
         let expected = blend.max(load.recent().max(surge) * (-1.0 * noise.min(0.2) - margin).exp());
         Forecast {
@@ -237,7 +318,8 @@ impl Outlook {
         weights.map(|weight| weight / total)
     }
 
-    fn spread(&self, rate: f64) -> f64 {
+    /// The relative deviation of the load around a forecast of `rate`.
+    pub(super) fn spread(&self, rate: f64) -> f64 {
         let counting = counting_variance(rate);
         (self.variance.or(0.0) + counting)
             .max(counting / 2.0)

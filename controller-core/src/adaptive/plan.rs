@@ -12,10 +12,12 @@ const LEAST_QUEUEING: f64 = 0.15;
 const MAX_ROUNDS: usize = 2000;
 
 /// What one tier must be ready for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Demand {
     /// User requests a second, margin included.
     pub(super) load: f64,
+    /// That load is a surge that may come, and not the forecast.
+    pub(super) is_standby: bool,
     /// Fewer replicas would be full, or on unknown ground.
     pub(super) least: u32,
 }

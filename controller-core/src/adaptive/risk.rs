@@ -16,7 +16,7 @@ pub(super) struct Margins {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Risk {
     /// Minutes missed beyond those planned for. Margins widen with it.
-    debt: f64,
+    pub(super) debt: f64,
     /// The logarithm of how steeply the percentile rises with load, near the target.
     elasticity: Mean,
 }
@@ -36,14 +36,22 @@ impl Risk {
 
     /// The accepted chance that load exceeds its margin.
     pub(super) fn of_load(&self, config: &Config) -> f64 {
-        (3.0 * config.violation_budget).clamp(1e-5, 0.45)
+        (2.0 * config.violation_budget).clamp(1e-5, 0.45)
     }
 
     /// Independent errors add as squares, so the plan is made for their likeliest joint failure:
     /// the design point of the first-order reliability method.
-    pub(super) fn margins(&self, config: &Config, forecasts: &[Forecast], noise: Noise) -> Margins {
+    pub(super) fn margins(
+        &self,
+        config: &Config,
+        forecasts: &[Forecast],
+        noise: Noise,
+        relative_load: f64,
+    ) -> Margins {
         let caution = (1.0 + 0.09 * self.debt * (0.01 / config.violation_budget).min(1.0)).max(0.5);
-        let deviations = normal_quantile((3.0 * config.violation_budget).clamp(1e-5, 0.45));
+        // A minute counts the same at any load, but a margin is cheaper when load is low.
+        let caution = caution * relative_load.clamp(0.25, 4.0).powf(-0.1);
+        let deviations = normal_quantile((4.0 * config.violation_budget).clamp(1e-5, 0.45));
         let elasticity = self.elasticity.or(1.0).exp();
         let in_latency = deviations * noise.in_latency / elasticity;
         let in_load = |forecast: &Forecast| forecast.margin.hypot(deviations * noise.in_load);

@@ -11,6 +11,8 @@ use crate::{Utilization, controller::Moment, graph::Station, reading::Delay, smo
 
 /// A station whose own delay is this many targets, and this many of its bases, has a backlog.
 const BACKLOG: (f64, f64) = (1.3, 3.0);
+/// Seconds after pods join for which high delay may be theirs alone.
+const COLD: f64 = 60.0;
 const USAGE_MEMORY: f64 = 240.0;
 
 /// What has been learned of one tier.
@@ -26,6 +28,10 @@ pub(super) struct TierKnowledge {
     /// The last window's own delay.
     last_delay: f64,
     pub(super) has_backlog: bool,
+    /// It holds a good part of the delay above the bases, so a miss may be its fault.
+    pub(super) is_suspect: bool,
+    /// Its workers are counted, so its capacity needs no exploring.
+    pub(super) is_exact: bool,
     /// Seconds above its curve, summed over the running minute.
     excess: f64,
     /// Recent minutes in which it put the percentile far above the model, as rare long requests do.
@@ -73,6 +79,13 @@ impl Service {
             }
         }
 
+        let waits = self.waits(moment);
+        let longest = waits.iter().copied().fold(0.0, f64::max);
+        let is_queueing = longest > 0.25 * config.target.as_secs_f64();
+        for (tier, wait) in self.tiers.iter_mut().zip(waits) {
+            tier.is_suspect = !is_queueing || wait > 0.25 * longest;
+        }
+
         self.is_spoilt |= self.tiers.iter().any(|tier| tier.has_backlog)
             || pods.iter().any(|pods| pods.live.rolling_out);
         let mut model = self.model(moment, &shares, |fit| fit.likely);
@@ -102,6 +115,24 @@ impl Service {
                 tier.excess = 0.0;
             }
         }
+    }
+
+    /// By tier, the seconds that a user's request waits in the station that it heads.
+    pub(super) fn waits(&self, moment: &Moment) -> Vec<f64> {
+        let Moment {
+            config,
+            reading,
+            standing,
+            ..
+        } = *moment;
+        let wait = |(head, tier): (usize, &TierKnowledge)| {
+            let base = tier.curve.fit.map_or(0.0, |fit| fit.likely.base);
+            let delay = reading.delays[head].filter(|delay| !delay.is_masked(config, standing));
+            delay.map_or(0.0, |delay| {
+                (delay.own - 0.9 * base).max(0.0) * reading.visits[head]
+            })
+        };
+        self.tiers.iter().enumerate().map(wait).collect()
     }
 
     /// By tier, its share of its station's work.
@@ -210,7 +241,7 @@ impl Service {
             config,
             reading,
             standing,
-            ..
+            pods,
         } = *moment;
         let (head, target) = (station.head(), config.target.as_secs_f64());
         let usage = self.usage(moment, station);
@@ -231,24 +262,36 @@ impl Service {
         };
         let visits = reading.visits[head];
         let base = tier.curve.fit.map_or(0.0, |fit| fit.likely.base);
-        if let Some(fit) = tier.curve.fit {
-            tier.excess += (delay.own - base - fit.likely.wait(window.load, delay.callees))
-                * visits
-                * reading.fresh;
-        }
+        let excess = tier.curve.fit.map_or(0.0, |fit| {
+            delay.own - base - fit.likely.wait(window.load, delay.callees)
+        });
+        tier.excess += excess * visits * reading.fresh;
         let is_queued = |own: f64, targets: f64| {
             own * visits.max(1.0) > targets * target && own > BACKLOG.1 * base
         };
         let last_delay = std::mem::replace(&mut tier.last_delay, delay.own);
-        tier.has_backlog = standing.is_slow() && is_queued(delay.own, BACKLOG.0);
+        let is_masked = delay.is_masked(config, standing);
+        tier.has_backlog = standing.is_slow() && !is_masked && is_queued(delay.own, BACKLOG.0);
         // While a backlog drains, delay is high at a load that did not cause it.
         let is_draining = is_queued(last_delay, 0.8) && delay.own < 0.8 * last_delay;
+        // Behind another station's backlog, calls end early as their clients give up.
+        let is_cut_short = standing.is_slow() && reading.mean > 3.0 * target;
         let is_settled = station
             .members
             .iter()
             .all(|tier| reading.tiers[*tier].is_settled);
-        if window.load > 1e-6 && window.requests >= 0.5 && !is_draining {
-            if tier.has_backlog && is_settled {
+        // Many pods are slow for a while after they are Ready, whatever their tier's `warmup` says.
+        let may_be_cold = station
+            .members
+            .iter()
+            .any(|tier| pods[*tier].joined_since(reading.end - reading.window - COLD));
+        let is_new = !tier.curve.is_mature();
+        let is_usable = window.load > 1e-6
+            && window.requests >= 0.5
+            && !is_draining
+            && (config.stages.curves || tier.curve.fit.is_none());
+        if is_usable && tier.has_backlog {
+            if is_settled && (is_new || !may_be_cold) {
                 let offered = reading.offered * visits * each;
                 // The window in which a backlog begins was full for only a part of its time.
                 let load = if is_queued(last_delay, BACKLOG.0) {
@@ -257,10 +300,19 @@ impl Service {
                     window.load.max(offered)
                 };
                 tier.curve.overflow(Point { load, ..window }, offered);
-            } else if !tier.has_backlog && (is_settled || tier.curve.fit.is_none()) {
+            }
+        } else if is_usable {
+            let is_clean = is_settled
+                && !is_masked
+                && !is_cut_short
+                && !(may_be_cold && excess > 0.25 * delay.own);
+            let is_first = (tier.curve.fit.is_none() || (is_new && !standing.is_slow()))
+                && !is_queued(delay.own, 0.3);
+            if is_clean || is_first {
                 tier.curve.observe(window);
             }
         }
+        tier.is_exact = matches!(usage, Some(Utilization::Workers(_)));
         tier.curve.refit(now, usage, 0.1 * target / visits.max(1.0));
     }
 

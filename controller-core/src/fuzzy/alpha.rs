@@ -20,7 +20,8 @@ const TABLE: [[f64; 7]; 7] = [
     [ZE, VS, VS, SM, VL, VL, VL],
 ];
 
-pub(super) fn alpha(error: f64, change: f64) -> f64 {
+/// The gain, from 0 to 1, for an error and its change.
+pub fn alpha(error: f64, change: f64) -> f64 {
     infer(&TABLE, error, change)
 }
 

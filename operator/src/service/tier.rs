@@ -80,6 +80,7 @@ impl Tier {
             live: Replicas {
                 wanted: workload.replicas,
                 ready: workload.ready,
+                refused: workload.failure.is_some(),
                 rolling_out: workload.rolling_out,
                 contested: reset_by.is_some(),
                 advisory,

@@ -191,17 +191,24 @@ impl Evidence<'_> {
     /// The log prior of a capacity, from the utilization that a full replica would show.
     fn usage_prior(&self, shape: Shape, width: f64) -> f64 {
         let Some(usage) = self.usage else { return 0.0 };
-        let level = (usage.level() * shape.capacity(self.callees)).ln();
+        // A worker that waits for a callee is busy, but burns no CPU.
+        let waiting = if matches!(usage, Utilization::Workers(_)) {
+            self.callees
+        } else {
+            0.0
+        };
+        let level = (usage.level() * shape.capacity(waiting)).ln();
+        let highest = (usage.level() * shape.capacity(self.callees)).ln();
         let spread = (width / 2.0).max(0.025);
         let at_one = (-0.5 * (level / spread).powi(2)).exp() / (2.5 * spread);
         match usage {
             Utilization::Workers(_) => (at_one + 0.005 * (-5.0 * level.max(0.0)).exp()).ln(),
             // A pod may be full at any CPU level, and only a pod with no limit goes above 1.
             Utilization::Cpu(_) => (0.3 * at_one
-                + if level < 0.0 {
+                + if highest < 0.0 {
                     0.25
                 } else {
-                    0.05 * (-5.0 * level).exp()
+                    0.05 * (-5.0 * highest).exp()
                 })
             .ln(),
         }
