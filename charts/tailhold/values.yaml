@@ -14,6 +14,11 @@ namespaces: []
 # Work on the guarantees that match this label selector only. Install one release for each shard.
 shardSelector: ""
 
+admission:
+  # Work on AdmissionPolicies too. That lets the operator write ConfigMaps, NetworkPolicies and rate limiters,
+  # and patch pods and Deployments, wherever it works.
+  enabled: false
+
 crds:
   # Install and upgrade the definitions with the release. Uninstalling leaves them, and so your resources.
   # Only one release of a cluster can own them.

@@ -57,6 +57,8 @@ pub(crate) enum Write {
     Status,
     Event,
     State,
+    /// Whatever an AdmissionPolicy applies.
+    Admission,
 }
 
 pub(crate) struct ApiServer {
@@ -101,7 +103,7 @@ impl ApiServer {
         what: Write,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, CallError> {
-        let turns = if what == Write::Scale {
+        let turns = if matches!(what, Write::Scale | Write::Admission) {
             &self.control_turns
         } else {
             &self.report_turns

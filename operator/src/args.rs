@@ -9,7 +9,25 @@ use tracing_subscriber::EnvFilter;
 
 /// Scales Kubernetes workloads to hold the latency targets of DelayGuarantees.
 #[derive(Debug, Parser)]
-#[command(version)]
+#[command(
+    version,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) operator: Option<Args>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run beside httpd in a pod, and apply an AdmissionPolicy's settings to it
+    Agent(crate::agent::Args),
+}
+
+#[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// A YAML file with the Prometheus `endpoints`
     #[arg(long, value_name = "FILE")]
@@ -20,6 +38,9 @@ pub(crate) struct Args {
     /// Work on the guarantees that match this label selector only
     #[arg(long)]
     pub(crate) shard_selector: Option<String>,
+    /// Also work on AdmissionPolicies, which needs wider rights
+    #[arg(long)]
+    pub(crate) admission: bool,
     /// The Lease, in the operator's own namespace, that its replicas compete for
     #[arg(long, default_value = "tailhold")]
     pub(crate) lease: String,

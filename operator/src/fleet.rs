@@ -1,4 +1,4 @@
-//! Starts, updates and ends a control loop for each guarantee of this shard.
+//! Starts, updates and ends a control loop for each resource of this shard.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,7 +7,11 @@ use std::{
 };
 
 use futures::{StreamExt, future::join_all, stream::select_all};
-use kube::{ResourceExt, api::ObjectMeta, runtime::watcher::Event};
+use kube::{
+    ResourceExt,
+    api::{ApiResource, ObjectMeta},
+    runtime::watcher::Event,
+};
 use serde::Deserialize;
 use serde_json::Value;
 use tailhold_api::{DelayGuarantee, Partial, Scaler};
@@ -34,23 +38,42 @@ struct Body {
     status: Value,
 }
 
-struct Loop {
+/// A kind of resource that has a control loop.
+pub(crate) trait Kind {
+    /// One generation of a resource.
+    type Order;
+
+    fn resource() -> ApiResource;
+
+    fn order(metadata: ObjectMeta, spec: Value) -> Self::Order;
+
+    /// Steps until the orders end.
+    fn run(
+        context: Arc<Context>,
+        orders: watch::Receiver<Arc<Self::Order>>,
+        status: Value,
+        first_step: Instant,
+    ) -> impl Future<Output = ()> + Send + 'static;
+}
+
+struct Loop<K: Kind> {
+    generation: Option<i64>,
     namespace: String,
-    orders: watch::Sender<Arc<Order>>,
+    orders: watch::Sender<Arc<K::Order>>,
     task: JoinHandle<()>,
 }
 
-pub(crate) struct Fleet {
+pub(crate) struct Fleet<K: Kind> {
     context: Arc<Context>,
     pacer: Pacer,
     /// By UID: a resource that is deleted and made again is a new one.
-    loops: HashMap<String, Loop>,
+    loops: HashMap<String, Loop<K>>,
 }
 
-impl Fleet {
-    pub(crate) fn new(context: Context) -> Self {
+impl<K: Kind> Fleet<K> {
+    pub(crate) fn new(context: Arc<Context>) -> Self {
         Self {
-            context: Arc::new(context),
+            context,
             pacer: Pacer::new(Instant::now()),
             loops: HashMap::new(),
         }
@@ -58,7 +81,7 @@ impl Fleet {
 
     /// Runs until it is dropped.
     pub(crate) async fn follow(&mut self, args: &Args) {
-        let (scopes, resource) = (args.scopes(), Scaler::DelayGuarantee.resource());
+        let (scopes, resource) = (args.scopes(), K::resource());
         let selector = args.shard_selector.as_deref();
         let mut changes = select_all(scopes.iter().enumerate().map(|(index, scope)| {
             let changes =
@@ -105,27 +128,36 @@ impl Fleet {
             return self.end(&object);
         }
         let uid = object.uid().unwrap_or_default();
-        if let Some(running) = self.loops.get(&uid) {
-            if running.orders.borrow().metadata.generation != object.metadata.generation {
+        let generation = object.metadata.generation;
+        if let Some(running) = self.loops.get_mut(&uid) {
+            if running.generation != generation {
+                running.generation = generation;
                 running
                     .orders
-                    .send_replace(order(object.metadata, object.body.spec));
+                    .send_replace(order::<K>(object.metadata, object.body.spec));
             }
             return;
         }
         let namespace = object.namespace().unwrap_or_default();
-        let span = info_span!("guarantee", namespace, guarantee = object.name_any());
-        let status = serde_json::from_value(object.body.status).unwrap_or_default();
-        let (orders, receiver) = watch::channel(order(object.metadata, object.body.spec));
-        let service = Service::new(self.context.clone(), receiver, status);
-        let task = tokio::spawn(
-            service
-                .run(self.pacer.first_step(Instant::now()))
-                .instrument(span),
+        let span = info_span!(
+            "resource",
+            kind = K::resource().kind,
+            namespace,
+            name = object.name_any()
         );
+        let (orders, receiver) = watch::channel(order::<K>(object.metadata, object.body.spec));
+        let first_step = self.pacer.first_step(Instant::now());
+        let run = K::run(
+            self.context.clone(),
+            receiver,
+            object.body.status,
+            first_step,
+        );
+        let task = tokio::spawn(run.instrument(span));
         self.loops.insert(
             uid,
             Loop {
+                generation,
                 namespace,
                 orders,
                 task,
@@ -140,7 +172,7 @@ impl Fleet {
     }
 }
 
-fn order(metadata: ObjectMeta, spec: Value) -> Arc<Order> {
+fn order<K: Kind>(metadata: ObjectMeta, spec: Value) -> Arc<K::Order> {
     let metadata = ObjectMeta {
         namespace: metadata.namespace,
         name: metadata.name,
@@ -149,20 +181,42 @@ fn order(metadata: ObjectMeta, spec: Value) -> Arc<Order> {
         creation_timestamp: metadata.creation_timestamp,
         ..ObjectMeta::default()
     };
-    let guarantee = match serde_json::from_value(spec) {
-        Ok(spec) => Ok(DelayGuarantee {
-            metadata: metadata.clone(),
-            spec,
-            status: None,
-        }),
-        Err(error) => Err(format!("spec: {error}")),
-    };
-    let guarantee = guarantee.and_then(|guarantee| match guarantee.spec.check() {
-        Ok(()) => Ok(guarantee),
-        Err(invalid) => Err(invalid.to_string()),
-    });
-    Arc::new(Order {
-        metadata,
-        guarantee,
-    })
+    Arc::new(K::order(metadata, spec))
+}
+
+impl Kind for DelayGuarantee {
+    type Order = Order;
+
+    fn resource() -> ApiResource {
+        Scaler::DelayGuarantee.resource()
+    }
+
+    fn order(metadata: ObjectMeta, spec: Value) -> Order {
+        let guarantee = match serde_json::from_value(spec) {
+            Ok(spec) => Ok(DelayGuarantee {
+                metadata: metadata.clone(),
+                spec,
+                status: None,
+            }),
+            Err(error) => Err(format!("spec: {error}")),
+        };
+        let guarantee = guarantee.and_then(|guarantee| match guarantee.spec.check() {
+            Ok(()) => Ok(guarantee),
+            Err(invalid) => Err(invalid.to_string()),
+        });
+        Order {
+            metadata,
+            guarantee,
+        }
+    }
+
+    fn run(
+        context: Arc<Context>,
+        orders: watch::Receiver<Arc<Order>>,
+        status: Value,
+        first_step: Instant,
+    ) -> impl Future<Output = ()> + Send + 'static {
+        let status = serde_json::from_value(status).unwrap_or_default();
+        Service::new(context, orders, status).run(first_step)
+    }
 }

@@ -1,6 +1,7 @@
-//! The Tailhold operator: one control loop for each DelayGuarantee, on the replica that leads.
+//! The Tailhold operator: one control loop for each resource, on the replica that leads.
 
 mod admin;
+mod agent;
 mod api_server;
 mod args;
 mod cluster;
@@ -8,6 +9,7 @@ mod fleet;
 mod leader;
 mod mirror;
 mod pace;
+mod policy;
 mod report;
 mod service;
 mod telemetry;
@@ -16,12 +18,17 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use clap::Parser;
+use tailhold_api::{AdmissionPolicy, DelayGuarantee};
 use tailhold_metrics::Reader;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 use crate::{
-    api_server::ApiServer, args::Args, cluster::Cluster, fleet::Fleet, leader::Election,
+    api_server::ApiServer,
+    args::{Args, Cli, Command},
+    cluster::Cluster,
+    fleet::Fleet,
+    leader::Election,
     telemetry::Telemetry,
 };
 
@@ -38,7 +45,16 @@ struct Context {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let args = Args::parse();
+    match Cli::parse() {
+        Cli {
+            command: Some(Command::Agent(args)),
+            ..
+        } => agent::run(args).await,
+        Cli { operator, .. } => operate(operator.context("--settings is required")?).await,
+    }
+}
+
+async fn operate(args: Args) -> anyhow::Result<()> {
     args.start_logging()?;
     // This comes before the Kubernetes client, since it chooses the TLS provider of both.
     let prometheus = Reader::new(args.settings()?.endpoints)?;
@@ -82,19 +98,24 @@ async fn main() -> anyhow::Result<()> {
         telemetry.clone(),
         &args.identity,
     );
-    let mut fleet = Fleet::new(Context {
+    let context = Arc::new(Context {
         api,
         cluster,
         prometheus,
         telemetry,
     });
+    let mut fleet = Fleet::<DelayGuarantee>::new(context.clone());
+    let mut policies = Fleet::<AdmissionPolicy>::new(context.clone());
+    let scopes = args.scopes();
     let work = async {
         tokio::select! {
             () = fleet.follow(&args) => {}
+            () = policies.follow(&args), if args.admission => {}
+            () = policy::release_limiters(&context, &scopes), if args.admission => {}
             () = &mut stop => {}
         }
         info!("stopping");
-        fleet.stop(SHUTDOWN).await;
+        tokio::join!(fleet.stop(SHUTDOWN), policies.stop(SHUTDOWN));
     };
     tokio::select! {
         lost = election.hold() => return Err(lost.into()),

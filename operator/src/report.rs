@@ -12,7 +12,13 @@ use tailhold_api::{Claim, DelayGuaranteeSpec};
 use tailhold_core::{Config, Decision, Replicas};
 use tailhold_metrics::Problem;
 
-pub(crate) use self::{fault::Fault, notice::Notice, publisher::Publisher};
+pub(crate) use self::{
+    conditions::{Finding, finding, summarize},
+    fault::Fault,
+    notice::Notice,
+    publisher::{Publisher, QUIET, REPEAT},
+    status::rounded,
+};
 
 /// A step that came to a decision, or why none was made.
 pub(crate) type Outcome<'a> = Result<Step<'a>, Fault>;

@@ -1,6 +1,7 @@
 //! The operator's own metrics.
 
 mod guarantees;
+mod policies;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -13,7 +14,7 @@ use strum::IntoEnumIterator;
 use tailhold_api::DelayGuaranteeStatus;
 use tailhold_metrics::Cause;
 
-use self::guarantees::Guarantees;
+use self::{guarantees::Guarantees, policies::Policies};
 use crate::{api_server::Write, service::Order};
 
 const SECONDS: [f64; 10] = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0];
@@ -28,6 +29,7 @@ pub(crate) struct Telemetry {
     writes: Family<[Label; 2], Counter>,
     gaps: Family<[Label; 1], Counter>,
     guarantees: Guarantees,
+    pub(crate) policies: Policies,
 }
 
 impl Default for Telemetry {
@@ -40,10 +42,12 @@ impl Default for Telemetry {
             writes: Family::default(),
             gaps: Family::default(),
             guarantees: Guarantees::default(),
+            policies: Policies::default(),
         };
         this.registry
             .register_collector(Box::new(this.guarantees.clone()));
         let own = this.registry.sub_registry_with_prefix("tailhold");
+        this.policies.register(own);
         own.register(
             "build",
             "The operator's version",

@@ -8,6 +8,7 @@ prometheus:
       maxReplyBytes: 16777216
   secrets: [prometheus-token]
 shardSelector: tailhold.io/shard=a
+admission: {enabled: true}
 rbac:
   scalableKinds: [{apiGroup: argoproj.io, resource: rollouts}]
 serviceMonitor: {enabled: true, labels: {release: monitoring}}

@@ -44,6 +44,9 @@ spec:
             - --admin-address=[::]:8080,0.0.0.0:8080
             - {{ printf "--log-level=%s" .Values.logging.level | quote }}
             - --log-format={{ .Values.logging.format }}
+            {{- if .Values.admission.enabled }}
+            - --admission
+            {{- end }}
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}

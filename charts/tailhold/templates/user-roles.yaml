@@ -7,7 +7,7 @@ metadata:
     {{- include "tailhold.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [tailhold.io], resources: [delayguarantees, learnedstates], verbs: [get, list, watch]}
+  - {apiGroups: [tailhold.io], resources: [admissionpolicies, delayguarantees, learnedstates], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,5 +17,5 @@ metadata:
     {{- include "tailhold.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [tailhold.io], resources: [delayguarantees], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [tailhold.io], resources: [admissionpolicies, delayguarantees], verbs: [create, update, patch, delete, deletecollection]}
 {{- end }}

@@ -116,7 +116,7 @@ fn default_budget() -> Share {
     Share::ONE_PERCENT
 }
 
-fn default_interval() -> Span {
+pub(crate) fn default_interval() -> Span {
     Span(Duration::from_secs(15))
 }
 

@@ -12,6 +12,7 @@ mod crd;
 mod guarantee;
 mod learned;
 mod partial;
+mod policy;
 mod request;
 mod rules;
 mod schedule;
@@ -25,18 +26,23 @@ mod workload;
 
 pub use behavior::{Behavior, PolicyUnit, ScalingPolicy, ScalingRules, SelectPolicy};
 pub use claim::{Claim, Scaler, ScalerObject};
-pub use crd::{SCHEMA_POINTER, definitions, guarantee_definition};
+pub use crd::{SCHEMA_POINTER, definitions, guarantee_definition, policy_definition};
 pub use guarantee::{
     CallMode, DelayGuarantee, DelayGuaranteeSpec, Dependency, MAX_TIERS, Mode, ScaleTargetRef,
     Strategy, Tier,
 };
 pub use learned::{LearnedState, LearnedStateSpec};
 pub use partial::Partial;
+pub use policy::{
+    AdmissionPolicy, AdmissionPolicySpec, AdmissionPolicyStatus, Apache, ApachePod, ApacheStatus,
+    Bounds, EnvoyGateway, Isolation, KeyRef, ModelSource, NameRef, Objective, PodFirewall,
+    RateLimit, Traefik, agent,
+};
 pub use schedule::{Day, Schedule, ScheduledBounds};
 pub use settings::Settings;
 pub use signals::{Latency, Matcher, Outcomes, Series, Utilization};
 pub use status::{Change, ConditionType, DelayGuaranteeStatus, HISTORY_LENGTH, TierStatus};
 pub use tailhold_metrics::{MatchOperator, Preset, Unit};
 pub use units::{Share, Span, UnitError, latency_text};
-pub use validate::{Invalid, validate};
+pub use validate::{Invalid, validate, validate_policy};
 pub use workload::{Container, Workload, WorkloadError, WorkloadObject};

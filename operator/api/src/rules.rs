@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::MAX_TIERS;
 
-fn rule(rule: impl Into<String>, message: &str) -> Value {
+pub(crate) fn rule(rule: impl Into<String>, message: &str) -> Value {
     json!({"rule": rule.into(), "message": message})
 }
 

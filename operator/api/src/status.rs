@@ -57,7 +57,7 @@ pub struct DelayGuaranteeStatus {
 }
 
 /// Leaves one default: kstatus takes a resource with no `observedGeneration` to be up to date.
-fn no_field_defaults(schema: &mut schemars::Schema) {
+pub(crate) fn no_field_defaults(schema: &mut schemars::Schema) {
     let fields = schema.get_mut("properties").and_then(|p| p.as_object_mut());
     for (name, field) in fields.into_iter().flatten() {
         if name == "observedGeneration" {

@@ -8,11 +8,13 @@ use kube::{
     core::cel::{Validator, apply_defaults},
 };
 use regex::Regex;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    DelayGuarantee, DelayGuaranteeSpec, Latency, MatchOperator, Matcher, SCHEMA_POINTER, Series,
-    guarantee::OBJECT_NAME, guarantee_definition, signals::is_label_name, structure,
+    AdmissionPolicy, DelayGuarantee, DelayGuaranteeSpec, Latency, MatchOperator, Matcher,
+    SCHEMA_POINTER, Series, guarantee::OBJECT_NAME, guarantee_definition, policy_definition,
+    signals::is_label_name, structure,
 };
 
 /// A field that is wrong, and why.
@@ -38,16 +40,19 @@ impl Invalid {
     }
 }
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let definition = guarantee_definition();
+static GUARANTEE: LazyLock<Value> =
+    LazyLock::new(|| schema::<DelayGuarantee>(&guarantee_definition()));
+static POLICY: LazyLock<Value> = LazyLock::new(|| schema::<AdmissionPolicy>(&policy_definition()));
+
+fn schema<K: Resource<DynamicType = ()>>(definition: &Value) -> Value {
     let mut schema = definition
         .pointer(SCHEMA_POINTER)
         .cloned()
         .unwrap_or_default();
     let only = |value| serde_json::json!({"type": "string", "enum": [value]});
     schema["required"] = serde_json::json!(["apiVersion", "kind", "metadata", "spec"]);
-    schema["properties"]["apiVersion"] = only(DelayGuarantee::api_version(&()));
-    schema["properties"]["kind"] = only(DelayGuarantee::kind(&()));
+    schema["properties"]["apiVersion"] = only(K::api_version(&()));
+    schema["properties"]["kind"] = only(K::kind(&()));
     schema["properties"]["metadata"] = serde_json::json!({
         "type": "object",
         "required": ["name"],
@@ -55,35 +60,45 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         "additionalProperties": {},
     });
     schema
-});
+}
 
 /// The resource that `document` describes, with defaults filled in, or all that is wrong with it.
 pub fn validate(document: &Value) -> Result<DelayGuarantee, Vec<Invalid>> {
+    let guarantee: DelayGuarantee = decode(&GUARANTEE, document)?;
+    guarantee.spec.check().map_err(|invalid| vec![invalid])?;
+    Ok(guarantee)
+}
+
+/// The same for an AdmissionPolicy.
+pub fn validate_policy(document: &Value) -> Result<AdmissionPolicy, Vec<Invalid>> {
+    let policy: AdmissionPolicy = decode(&POLICY, document)?;
+    policy.spec.check().map_err(|invalid| vec![invalid])?;
+    Ok(policy)
+}
+
+fn decode<K: DeserializeOwned>(schema: &Value, document: &Value) -> Result<K, Vec<Invalid>> {
     let mut document = document.clone();
     structure::drop_nulls(&mut document);
     // The server ignores a status that is sent with the resource.
     document
         .as_object_mut()
         .map(|fields| fields.remove("status"));
-    let mut document = apply_defaults(&SCHEMA, &document);
+    let mut document = apply_defaults(schema, &document);
     document
         .as_object_mut()
         .map(|fields| fields.remove("status"));
 
-    let faults = structure::check(&SCHEMA, &document);
+    let faults = structure::check(schema, &document);
     if !faults.is_empty() {
         return Err(faults);
     }
-    if let Err(broken) = Validator::new().validate(&SCHEMA, &document, None) {
+    if let Err(broken) = Validator::new().validate(schema, &document, None) {
         let broken = broken.into_vec().into_iter();
         return Err(broken
             .map(|rule| Invalid::new(rule.field_path, rule.message))
             .collect());
     }
-    let guarantee: DelayGuarantee =
-        serde_json::from_value(document).map_err(|error| vec![Invalid::new("metadata", error)])?;
-    guarantee.spec.check().map_err(|invalid| vec![invalid])?;
-    Ok(guarantee)
+    serde_json::from_value(document).map_err(|error| vec![Invalid::new("metadata", error)])
 }
 
 impl DelayGuaranteeSpec {
@@ -116,7 +131,7 @@ impl DelayGuaranteeSpec {
     }
 }
 
-fn check_latency(latency: &Latency) -> Result<(), Invalid> {
+pub(crate) fn check_latency(latency: &Latency) -> Result<(), Invalid> {
     check_selector(&latency.labels, &latency.matchers)?;
     if let Some(outcomes) = &latency.outcomes {
         for (field, patterns) in [("refused", &outcomes.refused), ("failed", &outcomes.failed)] {

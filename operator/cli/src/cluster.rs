@@ -23,7 +23,7 @@ use crate::manifest;
 const READ_TIMEOUT: Duration = Duration::from_secs(130);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, or ~/.kube/config]

@@ -8,13 +8,14 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 use tailhold_api::{DelayGuarantee, Invalid};
 
-/// One document that means to be a DelayGuarantee.
+/// One document that means to be one of Tailhold's resources.
 pub(crate) struct Manifest {
     pub(crate) file: String,
     /// Where the document starts.
     pub(crate) line: u64,
     pub(crate) name: Option<String>,
-    pub(crate) guarantee: Result<DelayGuarantee, Vec<Invalid>>,
+    /// `None` for a valid AdmissionPolicy.
+    pub(crate) guarantee: Result<Option<DelayGuarantee>, Vec<Invalid>>,
 }
 
 /// Reads a file, or standard input for `-`.
@@ -40,7 +41,11 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
                     file: file.clone(),
                     line: document.referenced.line(),
                     name: resource["metadata"]["name"].as_str().map(Into::into),
-                    guarantee: tailhold_api::validate(resource),
+                    guarantee: if resource["kind"] == "AdmissionPolicy" {
+                        tailhold_api::validate_policy(resource).map(|_| None)
+                    } else {
+                        tailhold_api::validate(resource).map(Some)
+                    },
                 }),
         );
     }
@@ -51,11 +56,21 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
 fn is_ours(resource: &Value) -> bool {
     let text = |field: &str| resource[field].as_str().unwrap_or_default();
     let in_group = text("apiVersion").starts_with("tailhold.io");
-    text("kind") == "DelayGuarantee" || (in_group && text("kind") != "LearnedState")
+    ["DelayGuarantee", "AdmissionPolicy"].contains(&text("kind"))
+        || (in_group && text("kind") != "LearnedState")
 }
 
-/// The resources, if there are some and all are valid.
+/// The guarantees, if there are some and all resources are valid.
 pub(crate) fn guarantees(
+    mut manifests: Vec<Manifest>,
+    paths: &[impl AsRef<Path>],
+) -> anyhow::Result<Vec<DelayGuarantee>> {
+    manifests.retain(|manifest| !matches!(manifest.guarantee, Ok(None)));
+    checked(manifests, paths)
+}
+
+/// The same, where policies alone will do.
+pub(crate) fn checked(
     manifests: Vec<Manifest>,
     paths: &[impl AsRef<Path>],
 ) -> anyhow::Result<Vec<DelayGuarantee>> {
@@ -63,7 +78,7 @@ pub(crate) fn guarantees(
         let paths = paths.iter().map(|path| path.as_ref().display());
         bail!("{}: found no DelayGuarantee", paths.format(", "));
     }
-    let (valid, faults): (_, Vec<_>) = manifests
+    let (valid, faults): (Vec<_>, Vec<_>) = manifests
         .into_iter()
         .map(|manifest| {
             let Manifest {
@@ -80,5 +95,5 @@ pub(crate) fn guarantees(
     if !faults.is_empty() {
         bail!(faults.join("\n"));
     }
-    Ok(valid)
+    Ok(valid.into_iter().flatten().collect())
 }

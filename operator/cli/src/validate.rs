@@ -26,7 +26,7 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         format!("{}: {name} is valid", m.file)
     });
     let text = Vec::from_iter(lines).join("\n");
-    let outcome = manifest::guarantees(manifests, &args.files);
+    let outcome = manifest::checked(manifests, &args.files);
     if outcome.is_ok() || output == Output::Json {
         let report = json!({"valid": outcome.is_ok(), "resources": resources});
         output.print(&report, |_| text)?;

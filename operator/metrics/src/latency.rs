@@ -21,7 +21,7 @@ pub(crate) struct Rates {
     /// Requests, and seconds spent on them, in each second.
     per_second: Timing,
     /// The pods whose series contributed.
-    pods: Vec<String>,
+    pub(crate) pods: Vec<String>,
     /// The window misses samples, or a counter started over in it.
     pub(crate) incomplete: bool,
     /// The store said that data is missing.

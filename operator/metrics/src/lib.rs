@@ -20,6 +20,7 @@ mod reader;
 mod reading;
 mod reply;
 mod request;
+mod route;
 mod selector;
 mod store;
 mod utilization;
@@ -34,3 +35,4 @@ pub use request::{
     Latency, MatchOperator, Matcher, Outcomes, Preset, Request, Series, TierRequest, Unit,
     UtilizationSource, Workload,
 };
+pub use route::Route;

@@ -1,19 +1,45 @@
 //! The conditions that a step gives.
 
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use tailhold_api::{ConditionType, Mode, latency_text};
 use tailhold_core::{Guard, Replicas, Verdict};
 
-use super::{Fault, Outcome, Step};
+use super::{Fault, Outcome, Step, brief};
 
 /// A condition, before it is dated.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Finding {
-    pub(super) holds: Option<bool>,
-    pub(super) reason: &'static str,
-    pub(super) message: String,
+pub(crate) struct Finding {
+    pub(crate) holds: Option<bool>,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
 }
 
-fn finding(
+impl Finding {
+    /// The transition time moves only when the status differs from that of `previous`.
+    pub(crate) fn dated(
+        self,
+        type_: &str,
+        previous: Option<&Condition>,
+        generation: i64,
+        now: Timestamp,
+    ) -> Condition {
+        let status = self
+            .holds
+            .map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let unchanged = previous.filter(|condition| condition.status == status);
+        Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: self.reason.into(),
+            message: brief(self.message),
+            observed_generation: Some(generation),
+            last_transition_time: unchanged.map_or(Time(now), |c| c.last_transition_time.clone()),
+        }
+    }
+}
+
+pub(crate) fn finding(
     holds: impl Into<Option<bool>>,
     reason: &'static str,
     message: impl Into<String>,
@@ -213,7 +239,7 @@ fn conflict(step: &Step) -> Finding {
 }
 
 /// True with the first reason and every message, or false if there is none.
-fn summarize(
+pub(crate) fn summarize(
     cases: impl Iterator<Item = (&'static str, String)>,
     otherwise: &'static str,
 ) -> Finding {

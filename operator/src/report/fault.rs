@@ -9,14 +9,14 @@ use crate::api_server::CallError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fault {
-    pub(super) reason: &'static str,
-    pub(super) message: String,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
     /// It will not pass until a person acts. GitOps tools give up on a stalled resource at once.
-    pub(super) stalled: bool,
+    pub(crate) stalled: bool,
 }
 
 impl Fault {
-    pub(super) fn passing(reason: &'static str, message: impl Display) -> Self {
+    pub(crate) fn passing(reason: &'static str, message: impl Display) -> Self {
         Self {
             reason,
             message: message.to_string(),

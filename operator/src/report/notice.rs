@@ -86,10 +86,6 @@ impl Notice {
 
     /// A failure to publish is logged, and no more.
     pub(crate) async fn publish(self, context: &Context, order: &Order) {
-        match self.type_ {
-            EventType::Normal => info!(reason = self.reason, "{}", self.note),
-            EventType::Warning => warn!(reason = self.reason, "{}", self.note),
-        }
         let regarding = ObjectReference {
             api_version: Some(DelayGuarantee::api_version(&()).into()),
             kind: Some(DelayGuarantee::kind(&()).into()),
@@ -98,6 +94,14 @@ impl Notice {
             uid: Some(order.uid().into()),
             ..ObjectReference::default()
         };
+        self.publish_on(context, &regarding).await;
+    }
+
+    pub(crate) async fn publish_on(self, context: &Context, regarding: &ObjectReference) {
+        match self.type_ {
+            EventType::Normal => info!(reason = self.reason, "{}", self.note),
+            EventType::Warning => warn!(reason = self.reason, "{}", self.note),
+        }
         let event = Event {
             type_: self.type_,
             reason: self.reason,
@@ -109,7 +113,7 @@ impl Notice {
         let recorder = Recorder::new(context.api.client.clone(), context.api.reporter.clone());
         if let Err(error) = context
             .api
-            .write(Write::Event, recorder.publish(&event, &regarding))
+            .write(Write::Event, recorder.publish(&event, regarding))
             .await
         {
             warn!(%error, "cannot publish an event");

@@ -18,9 +18,9 @@ use crate::{
 };
 
 /// The time between the writes of a steady service.
-const QUIET: Duration = Duration::from_secs(60);
+pub(crate) const QUIET: Duration = Duration::from_secs(60);
 /// A condition that flaps gives one event of each reason in this time.
-const REPEAT: Duration = Duration::from_secs(300);
+pub(crate) const REPEAT: Duration = Duration::from_secs(300);
 
 pub(crate) struct Publisher {
     context: Arc<Context>,

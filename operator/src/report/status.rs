@@ -7,7 +7,7 @@ use tailhold_api::{
 };
 use tailhold_core::Verdict;
 
-use super::{Outcome, Step, brief, conditions::findings};
+use super::{Outcome, Step, conditions::findings};
 
 /// The status after `outcome`, and the changes that are new in its history.
 pub(super) fn render(
@@ -17,20 +17,7 @@ pub(super) fn render(
     outcome: &Outcome,
 ) -> (DelayGuaranteeStatus, Vec<Change>) {
     let conditions = findings(outcome).map(|(type_, finding)| {
-        let status = finding
-            .holds
-            .map_or("Unknown", |holds| if holds { "True" } else { "False" });
-        let unchanged = previous
-            .condition(type_)
-            .filter(|condition| condition.status == status);
-        Condition {
-            type_: type_.to_string(),
-            status: status.into(),
-            reason: finding.reason.into(),
-            message: brief(finding.message),
-            observed_generation: Some(generation),
-            last_transition_time: unchanged.map_or(Time(now), |c| c.last_transition_time.clone()),
-        }
+        finding.dated(type_.into(), previous.condition(type_), generation, now)
     });
     let changes = outcome
         .as_ref()
@@ -179,7 +166,7 @@ fn name(variant: impl Into<&'static str>) -> String {
 }
 
 /// To four decimals. JSON has no form for a number that is not finite.
-fn rounded(value: Option<f64>) -> Option<f64> {
+pub(crate) fn rounded(value: Option<f64>) -> Option<f64> {
     value
         .map(|value| (value * 1e4).round() / 1e4)
         .filter(|value| value.is_finite())

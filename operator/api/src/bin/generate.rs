@@ -3,12 +3,12 @@
 use std::{error::Error, fs, path::Path};
 
 use serde_json::Value;
-use tailhold_api::{SCHEMA_POINTER, definitions, guarantee_definition};
+use tailhold_api::{SCHEMA_POINTER, definitions, guarantee_definition, policy_definition};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let only_check = std::env::args().any(|argument| argument == "--check");
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let mut files = vec![("docs/delayguarantee-fields.md".to_owned(), reference())];
+    let mut files = Vec::from([guarantee_definition(), policy_definition()].map(reference));
     for definition in definitions() {
         let plural = definition["spec"]["names"]["plural"]
             .as_str()
@@ -30,11 +30,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn reference() -> String {
-    let definition = guarantee_definition();
-    let mut page = String::from(
-        "# DelayGuarantee fields\n\nGenerated from `operator/api` by `make generate`. \
-         [DelayGuarantee](delayguarantee.md) shows how they work together.\nA number after `string` is its greatest length.\n",
+/// The path and the text of a kind's table of fields.
+fn reference(definition: Value) -> (String, String) {
+    let kind = definition["spec"]["names"]["kind"]
+        .as_str()
+        .unwrap_or_default();
+    let manual = kind.to_lowercase();
+    let mut page = format!(
+        "# {kind} fields\n\nGenerated from `operator/api` by `make generate`. \
+         [{kind}]({manual}.md) shows how they work together.\nA number after `string` is its greatest length.\n",
     );
     for part in ["spec", "status"] {
         page +=
@@ -44,7 +48,7 @@ fn reference() -> String {
             .into_iter()
             .for_each(|schema| add_rows(schema, "", &mut page));
     }
-    page
+    (format!("docs/{manual}-fields.md"), page)
 }
 
 fn add_rows(schema: &Value, prefix: &str, page: &mut String) {
@@ -67,6 +71,11 @@ fn add_rows(schema: &Value, prefix: &str, page: &mut String) {
             "tiers[].behavior.scaleUp" => Some("`scaleDown`"),
             "tiers[].utilization.capacity" => Some("`busy`"),
             "tiers[].utilization.busy.matchers" => Some("`latency.matchers`"),
+            "traffic" => Some("a DelayGuarantee's `latency`"),
+            "networkPolicy.allowFrom" | "networkPolicy.metricsFrom" => {
+                Some("a NetworkPolicy's `from`")
+            }
+            "applied" => Some("`desired`"),
             "conditions" => Some("in Kubernetes"),
             _ => None,
         };
