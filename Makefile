@@ -13,7 +13,7 @@ export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 ## TESTS: runs only the end-to-end tests whose names contain this.
 ## TRACE: for bench-live, a file of request rates. START is the place in it. Default: 0s.
 ## DURATION: the length of bench-live (30m) or soak (45m). SEED seeds them. Default: 1.
-## RESULTS: where those two write. Default: .cache/, the target and the time.
+## RESULTS: where those two and bench-admission write. Default: .cache/, the target and the time.
 ## SCENARIOS: the folder of scenarios that `make bench` runs.
 ## SECTIONS: runs only these parts of `make bench`: peers examples paper speed ablation variants blind main.
 IMAGE ?= tailhold:$(shell sed -n 's/^appVersion: //p' charts/tailhold/Chart.yaml)
@@ -30,6 +30,9 @@ pack_test_images = \
 results = $(or $(RESULTS),.cache/$(1)/$(shell date +%F-%H%M%S))
 live := $(bin)/bench-live --trace "$(TRACE)" --out "$(call results,bench-live)" \
 	$(START:%=--start %) $(DURATION:%=--duration %) $(SEED:%=--seed %)
+site_images := $(addprefix .cache/images/,apache.tar traefik.tar toolbox.tar)
+# These also need Apache, Traefik and the command line as images.
+with_site := demo test-e2e cluster-load bench-admission
 in_cluster = IMAGES="$(test_images)" $(cluster) run
 scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster)
 
@@ -124,6 +127,23 @@ $(venv)/installed: $(predictor_benchmark)/requirements.txt
 	python3 -m venv --clear $(venv)
 	$(venv)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
+
+.PHONY: bench-admission site
+$(with_site): site
+$(with_site): test_images += $(site_images)
+bench-admission: shop := release
+admission_results := $(call results,bench-admission)
+
+## PARTS: for bench-admission, some of profile,flood,reload,step. Default: all.
+bench-admission: programs release-shop $(venv)/installed ## Profile and overload a real Apache behind Traefik; takes 32 minutes
+	cargo build --locked -p tailhold-predictor --example benchmark
+	@$(pack_test_images)
+	@$(in_cluster) $(bin)/bench-admission --out "$(admission_results)" $(PARTS:%=--parts %) \
+		--compare $(bin)/examples/benchmark --python $(venv)/bin/python
+
+site: programs
+	cargo build --locked -p tailhold
+	@e2e/cluster/pack-site $(bin) .cache/images
 
 .PHONY: bench-fleet
 ## SIZES: for bench-fleet, the numbers of guarantees. Default: 1,10,100,1000.

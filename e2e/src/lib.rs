@@ -2,16 +2,24 @@
 //!
 //! The cluster is the one in `CLUSTER_DIR`, reached through the kubeconfig there and no other.
 
+mod adapter;
 mod cluster;
 mod load;
 mod namespace;
+mod overload;
 mod shop;
+mod site;
 mod surge;
+mod tally;
 mod wait;
 
+pub use adapter::deploy_adapter;
 pub use cluster::{Cluster, PROMETHEUS, Sample, repository};
 pub use load::{Load, Log, Outcome, Request};
 pub use namespace::Namespace;
+pub use overload::Overload;
 pub use shop::{Shop, Tier, list, workload};
+pub use site::{Site, config_map, define_loosely};
 pub use surge::{Growth, Surge};
+pub use tally::Tally;
 pub use wait::wait_for;

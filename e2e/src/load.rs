@@ -45,6 +45,8 @@ pub struct Request {
 pub enum Outcome {
     /// With a good answer.
     Served,
+    /// With 429.
+    Refused,
     /// With an error or a broken connection.
     Failed,
     /// With no answer within the timeout.
@@ -139,7 +141,7 @@ impl Log {
     /// The exact percentile of a window, by nearest rank. A failure counts as a timeout.
     pub fn percentile(&self, quantile: f64, window: Range<f64>) -> Option<f64> {
         let latency = |request: &Request| match request.outcome {
-            Outcome::Failed => Load::TIMEOUT.as_secs_f64(),
+            Outcome::Failed | Outcome::Refused => Load::TIMEOUT.as_secs_f64(),
             _ => request.latency,
         };
         let mut latencies: Vec<_> = self.within(window).map(latency).collect();

@@ -122,6 +122,7 @@ impl Generator {
     async fn send(self: Arc<Self>, index: usize, sent: Instant) {
         let outcome = match timeout_at(sent + self.args.timeout, self.caller.call()).await {
             Ok(Ok(())) => "served",
+            Ok(Err(error)) if error.status() == Some(StatusCode::TOO_MANY_REQUESTS) => "refused",
             Ok(Err(error)) => {
                 eprintln!("{:#}", anyhow::Error::from(error));
                 "failed"

@@ -4,6 +4,7 @@ mod adapter;
 mod generator;
 mod pool;
 mod tier;
+mod work;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
@@ -20,6 +21,8 @@ const PORT: u16 = 8080;
 enum Command {
     /// Serve as one tier of the shop.
     Tier(tier::Args),
+    /// Serve behind Apache, more slowly the more requests are in flight.
+    Work(work::Args),
     /// Send open-loop load, and keep each request's latency.
     Load(generator::Args),
     /// Serve worker utilization through Kubernetes' metrics API.
@@ -38,6 +41,7 @@ async fn main() -> Result<()> {
     };
     match Command::parse() {
         Command::Tier(args) => tier::serve(args, terminated).await,
+        Command::Work(args) => until(terminated, work::serve(args)).await,
         Command::Load(args) => until(terminated, generator::serve(args)).await,
         Command::Adapter(args) => until(terminated, adapter::serve(args)).await,
     }

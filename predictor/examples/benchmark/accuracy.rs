@@ -1,5 +1,6 @@
 //! Errors and training times of both recipes, an M/M/c/K fit and scikit-learn.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
@@ -84,6 +85,28 @@ pub(crate) fn run(python: &str) -> anyhow::Result<bool> {
     );
     let accurate = (worst.iter().zip(ERROR_TARGETS)).all(|(error, target)| *error <= target);
     Ok(accurate && slowest <= SECONDS_TARGET && share_of_scikit <= SHARE_OF_SCIKIT_TARGET)
+}
+
+/// The same methods on the real server of `make bench-admission`, whose results are in `folder`.
+pub(crate) fn measured(python: &str, folder: &Path) -> anyhow::Result<()> {
+    let text = |name: &str| std::fs::read_to_string(folder.join(name)).context(name.to_owned());
+    let (file, first, second) = (
+        text("samples.csv")?,
+        text("held-out-1.csv")?,
+        text("held-out-2.csv")?,
+    );
+    let truth_file = format!("{first}{}", second.split_once('\n').unwrap_or_default().1);
+    let (samples, truth, repeat) = (read(&file), read(&truth_file), read(&second));
+    println!(
+        "| Method | Throughput | Response time | Blocking | p95 | CPU s |\n|---|---|---|---|---|---|"
+    );
+    recipe(Recipe::Ensemble, &samples, &truth)?.print("ensemble");
+    recipe(Recipe::Paper, &samples, &truth)?.print("paper");
+    mmck(&samples, &truth)?.print("M/M/c/K");
+    scikit_learn(python, &file, &truth_file)?.print("scikit-learn");
+    Score::new(&read(&first), 0.0, |at, metric| repeat.get(at)?.get(metric))?
+        .print("a second measurement");
+    Ok(())
 }
 
 fn recipe(recipe: Recipe, samples: &[Sample], truth: &[Sample]) -> anyhow::Result<Score> {

@@ -14,12 +14,17 @@ fn main() -> anyhow::Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let met = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["accuracy", python] => accuracy::run(python)?,
+        ["measured", python, folder] => {
+            accuracy::measured(python, folder.as_ref()).map(|()| true)?
+        }
         ["solve"] => solving::run()?,
         ["example"] => {
             print!("{}", fleet::THRASHING.samples(200));
             true
         }
-        _ => anyhow::bail!("usage: benchmark accuracy PYTHON | solve | example"),
+        _ => anyhow::bail!(
+            "usage: benchmark accuracy PYTHON | measured PYTHON FOLDER | solve | example"
+        ),
     };
     Ok(ExitCode::from(u8::from(!met)))
 }

@@ -53,7 +53,7 @@ def predict(settings: Settings, samples: Table, points: Table) -> Table:
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     samples, truth = (
-        np.genfromtxt(folder / name, delimiter=",", skip_header=1)
+        np.genfromtxt(folder / name, delimiter=",", skip_header=1, usecols=range(9))
         for name in ("samples.csv", "truth.csv")
     )
     # It takes no missing targets. Where nothing was answered, times were past the timeout.

@@ -58,7 +58,7 @@ async fn main() -> Result<()> {
     }
 
     let adapter = Namespace::create("live-adapter").await?;
-    hpa::deploy_adapter(&adapter, experiment.shop.scrape).await?;
+    tailhold_e2e::deploy_adapter(&adapter, experiment.shop.scrape).await?;
     let prepare = |entrant| ShopCopy::prepare(&experiment, entrant, args.seed);
     let copies = try_join_all(experiment.entrants.iter().map(prepare)).await?;
     let scores = try_join_all(copies.iter().map(|copy| copy.play(&args.out))).await?;
