@@ -12,6 +12,8 @@ use crate::experiment::{Entrant, Experiment, Scaler};
 use crate::hpa;
 use crate::score::Measured;
 
+/// Load before the run, unscored and unscaled. As in the simulator, an autoscaler then meets a running service.
+const LEAD_IN: Duration = Duration::from_secs(60);
 const SAMPLE_SECONDS: usize = 2;
 
 pub(crate) struct ShopCopy<'a> {
@@ -60,6 +62,8 @@ impl<'a> ShopCopy<'a> {
         let folder = out.join(self.entrant.scaler.to_string());
         fs::create_dir_all(&folder)?;
         let began = Instant::now();
+        self.load.set_rate(rates[0]).await?;
+        sleep(LEAD_IN).await;
         let start = self.load.follow(rates).await?;
         let (manifest, kind, condition) = match self.entrant.scaler {
             Scaler::Tailhold => (shop.guarantee(&self.namespace).to_string(), "dg", "Ready"),
