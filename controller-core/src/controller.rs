@@ -210,12 +210,12 @@ impl Controller {
         state.trial.advance(&moment);
         match state.trial {
             Trial::None => state.before_trial = None,
-            Trial::Running { .. } => {
+            Trial::Running(_) => {
                 state
                     .before_trial
                     .get_or_insert_with(|| Box::new(state.adaptive.clone()));
             }
-            Trial::Failed { .. } => {
+            Trial::Failed(_) => {
                 if let Some(before) = state.before_trial.take() {
                     state.adaptive.unlearn(*before);
                 }

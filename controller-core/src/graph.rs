@@ -85,6 +85,10 @@ impl Graph {
         }
     }
 
+    pub(crate) fn dependencies(&self) -> std::ops::Range<Node> {
+        self.tiers..self.nodes
+    }
+
     /// Calls to `callee` for each request of a caller, given every node's calls a user request.
     ///
     /// Histograms do not say who called, so callers that share a callee are taken to call it alike.

@@ -40,6 +40,27 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    /// The same warm pods served the whole window, in each of the station's tiers.
+    pub(crate) fn is_settled(&self, station: &Station) -> bool {
+        station
+            .members
+            .iter()
+            .all(|tier| self.tiers[*tier].is_settled)
+    }
+
+    /// The station in which a user's request spends longest.
+    pub(crate) fn slowest_station(&self, config: &Config, standing: &Standing) -> Option<&Station> {
+        let time = |station: &&Station| {
+            let delay =
+                self.delays[station.head()].filter(|delay| !delay.is_masked(config, standing));
+            delay.map_or(0.0, |delay| delay.own * self.visits[station.head()])
+        };
+        self.graph
+            .stations
+            .iter()
+            .max_by(|a, b| time(a).total_cmp(&time(b)))
+    }
+
     /// The share of all stations' and dependencies' own time that is spent in one.
     pub(crate) fn delay_share(&self, node: usize) -> Option<f64> {
         let time = |node: usize| Some(self.delays[node]?.own * self.visits[node]);

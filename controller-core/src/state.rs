@@ -49,7 +49,7 @@ impl State {
             self.reader = Reader::default();
             self.neural_fuzzy = NeuralFuzzy::default();
         }
-        if names != self.names || objective != self.objective || !self.trial.fits(names.len()) {
+        if names != self.names || objective != self.objective {
             self.trial = Trial::None;
             self.before_trial = None;
         }

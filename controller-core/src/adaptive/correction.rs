@@ -34,7 +34,7 @@ impl Correction {
             .adjust(now, error, moment.switching_time(), config.stages);
         if !standing.is_slow() {
             for boost in &mut self.boosts {
-                *boost = (*boost + 1.0 * output.min(0.0)).max(0.0);
+                *boost = (*boost + output.min(0.0)).max(0.0);
             }
             return;
         }
@@ -51,7 +51,7 @@ impl Correction {
         let waits = service.waits(moment);
         let longest = waits.iter().copied().fold(1e-9, f64::max);
         for (boost, wait) in self.boosts.iter_mut().zip(waits) {
-            *boost = (*boost + 1.0 * output.max(0.0) * wait / longest).min(MAX_BOOST);
+            *boost = (*boost + output.max(0.0) * wait / longest).min(MAX_BOOST);
         }
     }
 

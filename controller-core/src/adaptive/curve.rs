@@ -10,7 +10,7 @@ pub(super) use fit::Fit;
 use fit::{Evidence, sampling_variance};
 pub(super) use points::Point;
 use points::Points;
-pub(super) use shape::Shape;
+pub(super) use shape::{FULL, Shape};
 
 use crate::{Utilization, smoothing::Mean};
 
@@ -18,6 +18,18 @@ use crate::{Utilization, smoothing::Mean};
 const REFIT: f64 = 60.0;
 /// A first failure is retried after this long, and each further one waits four times longer.
 const FIRST_RETRY: f64 = 900.0;
+/// Load may always go this many times beyond what is proven, and at most this many.
+const EXPLORATION: (f64, f64) = (1.06, 1.4);
+/// Between the two, it may go to this share of the lowest plausible capacity.
+const SAFE: f64 = 0.93;
+/// The error of a curve that is no sign of a release, as shares of the delay and of the wait.
+const MISFIT: (f64, f64) = (0.03, 0.2);
+/// Deviations that a window may be above and below the curve, as delay is skewed.
+const SLACKS: [f64; 2] = [0.8, 1.4];
+/// One window counts for at most this many deviations, so that a stall is no release.
+const MOST_EVIDENCE: f64 = 2.5;
+/// The sum of deviations that shows a release. After an unexplained backlog, half will do.
+const RELEASE: f64 = 6.0;
 
 /// A load at which the station was full.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,7 +55,7 @@ pub(super) struct Curve {
     /// Seconds of windows since the last fit.
     unfitted: f64,
     /// The usual time in callees.
-    pub(super) callees: Mean,
+    callees: Mean,
     /// Squared errors of single windows, over what sampling explains.
     noise: Mean,
     /// Seconds of calm windows that must follow an unexplained backlog before the curve is trusted.
@@ -142,16 +154,25 @@ impl Curve {
                 .cliff
                 .map_or(0.0, |cliff| (now - cliff.point.at) / cliff.trust),
             usage,
-            callees: self
-                .callees
-                .get()
-                .or(cliff.map(|cliff| cliff.callees))
-                .unwrap_or(0.0),
+            callees: self.callees(),
             noise: self.noise(),
             tolerable_wait,
             previous: self.fit.map(|fit| fit.likely),
         };
         self.fit = evidence.fit().or(self.fit);
+    }
+
+    /// The usual seconds in callees.
+    pub(super) fn callees(&self) -> f64 {
+        self.callees
+            .get()
+            .or(self.cliff.map(|cliff| cliff.point.callees))
+            .unwrap_or(0.0)
+    }
+
+    /// Requests a second at which a replica is most likely full.
+    pub(super) fn capacity(&self) -> Option<f64> {
+        Some(self.fit?.likely.capacity(self.callees()))
     }
 
     /// Whether the station may have become slower than its curve says.
@@ -162,18 +183,21 @@ impl Curve {
     /// The highest load for each replica that is safe to expect.
     ///
     /// A flat curve may hide a cliff, so new ground is taken in small steps.
-    pub(super) fn reach(&self, callees: f64) -> f64 {
+    pub(super) fn reach(&self) -> f64 {
+        let callees = self.callees();
         let proven = self.proven(callees);
         let Some(Fit { worst, .. }) = self.fit else {
             return proven;
         };
         // A pod can nearly always keep one worker half busy.
         let leap = if proven > 0.0 {
-            (1.4 * proven).max(0.5 / worst.hold(callees))
+            (EXPLORATION.1 * proven).max(0.5 / worst.hold(callees))
         } else {
             f64::MAX
         };
-        (0.9 * worst.capacity(callees)).min(leap).max(1.06 * proven)
+        (SAFE * worst.capacity(callees))
+            .min(leap)
+            .max(EXPLORATION.0 * proven)
     }
 
     /// The highest load for each replica that was served with no backlog.
@@ -204,7 +228,7 @@ impl Curve {
         };
         let sampling = sampling_variance(&expected, Some(shape));
         let error = (window.delay / expected.delay).ln() * expected.delay;
-        let misfit = 0.03 * expected.delay + 0.2 * wait;
+        let misfit = MISFIT.0 * expected.delay + MISFIT.1 * wait;
         let deviations = error / (self.noise() * sampling + misfit * misfit).sqrt();
         self.noise.add(
             (error * error / (sampling + misfit * misfit / 4.0)).min(4.0 * self.noise()),
@@ -212,12 +236,16 @@ impl Curve {
             900.0,
         );
 
-        let threshold = if self.unconfirmed > 0.0 { 3.0 } else { 6.0 };
+        let threshold = if self.unconfirmed > 0.0 {
+            RELEASE / 2.0
+        } else {
+            RELEASE
+        };
         for (side, sign) in [(0, 1.0), (1, -1.0)] {
-            // Delay is skewed, so windows fall below its mean more often than above.
-            let slack = if sign > 0.0 { 0.8 } else { 1.4 };
+            let slack = SLACKS[side];
             let departure = &mut self.departures[side];
-            departure.sum = (departure.sum + (sign * deviations).min(2.5) - slack).max(0.0);
+            departure.sum =
+                (departure.sum + (sign * deviations).min(MOST_EVIDENCE) - slack).max(0.0);
             if sign * deviations < 0.0 {
                 departure.sum /= 2.0;
             }
@@ -268,7 +296,7 @@ fn slowdown(shape: Shape, point: Point) -> f64 {
     let (mut logarithm, mut step) = (0.0_f64, 2.0);
     for _ in 0..12 {
         let slowed = shape.slowed(logarithm.exp());
-        let is_faster = slowed.base + slowed.wait(point.load, point.callees) < point.delay;
+        let is_faster = slowed.delay(point.load, point.callees) < point.delay;
         logarithm += if is_faster { step } else { -step };
         step /= 2.0;
     }

@@ -7,6 +7,13 @@ use crate::{ledger::Minute, smoothing::Mean};
 
 /// How far each gain may be from 1 before anything is known.
 const GAIN_SPREAD: f64 = 0.25;
+/// How far each gain moves in a minute, relatively.
+const GAIN_DRIFT: [f64; 2] = [0.004, 0.015];
+/// Each kind of noise as its variance for one request, and the deviation that no count removes.
+const LOAD_NOISE: (f64, f64) = (3.0, 0.006);
+const LATENCY_NOISE: (f64, f64) = (0.1, 0.015);
+/// Minutes over which the size of the noise is learned.
+const SCATTER_MEMORY: f64 = 60.0;
 
 /// percentile = gains · (unloaded, queueing), tracked by a Kalman filter. All are shares of the target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +53,8 @@ impl Noise {
     fn of_sampling(requests: f64, quantile: f64) -> Self {
         let beyond = (requests * (1.0 - quantile)).max(5.0);
         Self {
-            in_load: (3.0 / requests.max(20.0) + 0.006_f64.powi(2)).sqrt(),
-            in_latency: (0.1 / beyond + 0.015_f64.powi(2)).sqrt(),
+            in_load: (LOAD_NOISE.0 / requests.max(20.0) + LOAD_NOISE.1.powi(2)).sqrt(),
+            in_latency: (LATENCY_NOISE.0 / beyond + LATENCY_NOISE.1.powi(2)).sqrt(),
         }
     }
 }
@@ -112,18 +119,22 @@ impl Link {
         if is_spoilt || expected > 1.5 {
             return is_lone;
         }
-        let error =
-            (minute.pressure - expected).clamp(-3.0 * variance.sqrt(), 3.0 * variance.sqrt());
+        let error = (minute.pressure - expected)
+            .max(-3.0 * variance.sqrt())
+            .min(3.0 * variance.sqrt());
 
         let scatter = self.scatter.or(1.0) * error * error / variance;
-        self.scatter
-            .add(scatter.max(1e-3), (expected * expected).min(1.0), 60.0);
+        self.scatter.add(
+            scatter.max(1e-3),
+            (expected * expected).min(1.0),
+            SCATTER_MEMORY,
+        );
         for row in 0..2 {
             self.gains[row] = (self.gains[row] + spread[row] * error / variance).clamp(0.2, 20.0);
             for column in 0..2 {
                 self.covariance[row][column] -= spread[row] * spread[column] / variance;
             }
-            let drift = [0.004, 0.015][row] * self.gains[row];
+            let drift = GAIN_DRIFT[row] * self.gains[row];
             self.covariance[row][row] += if self.covariance[row][row] < GAIN_SPREAD * GAIN_SPREAD {
                 drift * drift
             } else {

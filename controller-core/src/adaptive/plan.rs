@@ -1,6 +1,7 @@
 //! Finds the cheapest replicas whose predicted percentile fits, greedily by gain for the cost.
 
 use super::{
+    demand::Demand,
     link::Link,
     model::{Model, Tail},
 };
@@ -10,17 +11,6 @@ use crate::Tier;
 /// the plan allows this much: replicas cannot buy the rest at any sane price.
 const LEAST_QUEUEING: f64 = 0.15;
 const MAX_ROUNDS: usize = 2000;
-
-/// What one tier must be ready for.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Demand {
-    /// User requests a second, margin included.
-    pub(super) load: f64,
-    /// That load is a surge that may come, and not the forecast.
-    pub(super) is_standby: bool,
-    /// Fewer replicas would be full, or on unknown ground.
-    pub(super) least: u32,
-}
 
 pub(super) struct Planner<'a> {
     pub(super) model: Model<'a>,
@@ -34,9 +24,8 @@ impl Planner<'_> {
     /// The cheapest replicas for the demands. `maxReplicas` is left to the guards, so that one
     /// tier's limit does not make the others grow.
     pub(super) fn cheapest(&mut self, demands: &[Demand]) -> Vec<u32> {
-        let mut replicas = self.grown(demands, &vec![0; demands.len()]);
-        self.shrink(demands, &mut replicas);
-        replicas
+        let enough = self.grown(demands, &vec![0; demands.len()]);
+        self.shrunk(demands, &enough)
     }
 
     /// `from`, with the replicas added that the demands need.
@@ -72,15 +61,16 @@ impl Planner<'_> {
         replicas
     }
 
-    /// Takes away the replicas that the demands can spare, those that help least first.
-    pub(super) fn shrink(&mut self, demands: &[Demand], replicas: &mut [u32]) {
+    /// `from`, less the replicas that the demands can spare. Those that help least go first.
+    pub(super) fn shrunk(&mut self, demands: &[Demand], from: &[u32]) -> Vec<u32> {
+        let mut replicas = from.to_vec();
         for _ in 0..MAX_ROUNDS {
-            let excess = self.excess(demands, replicas);
+            let excess = self.excess(demands, &replicas);
             let mut best: Option<(f64, usize)> = None;
             for tier in 0..replicas.len() {
                 if replicas[tier] > demands[tier].least {
                     replicas[tier] -= 1;
-                    let after = self.excess(demands, replicas);
+                    let after = self.excess(demands, &replicas);
                     replicas[tier] += 1;
                     let loss = (after - excess) / self.tiers[tier].cost;
                     if after <= 0.0 && best.is_none_or(|(least, _)| loss < least) {
@@ -91,6 +81,7 @@ impl Planner<'_> {
             let Some((_, tier)) = best else { break };
             replicas[tier] -= 1;
         }
+        replicas
     }
 
     pub(super) fn cost(&self, replicas: &[u32]) -> f64 {

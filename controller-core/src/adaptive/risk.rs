@@ -5,6 +5,18 @@ use serde::{Deserialize, Serialize};
 use super::{forecast::Forecast, link::Noise};
 use crate::{Config, ledger::Minute, smoothing::Mean};
 
+/// The share of the budget that the plan means to spend. The rest is for surprises.
+const SPENT: f64 = 0.6;
+/// Chances of exceeding each margin, in budgets. They are above 1 because whole replicas, held
+/// peaks and queues that absorb a short excess all add room that the margins do not count.
+const LOAD_RISK: f64 = 2.0;
+const NOISE_RISK: f64 = 5.0;
+/// Margins widen by this share for each minute of debt, which stays within these limits.
+const STEERING: f64 = 0.11;
+const DEBT: (f64, f64) = (-4.0, 10.0);
+/// Margins shrink with this power of the load.
+const THRIFT: f64 = 0.1;
+
 /// How far the plan stays from the edge.
 pub(super) struct Margins {
     /// By tier, the logarithm of planned over expected load.
@@ -23,8 +35,8 @@ pub(super) struct Risk {
 
 impl Risk {
     pub(super) fn score(&mut self, config: &Config, minute: Minute) {
-        let planned = 0.55 * config.violation_budget;
-        self.debt = (self.debt + f64::from(minute.pressure > 1.0) - planned).clamp(-5.0, 12.0);
+        let planned = SPENT * config.violation_budget;
+        self.debt = (self.debt + f64::from(minute.pressure > 1.0) - planned).clamp(DEBT.0, DEBT.1);
     }
 
     pub(super) fn note_elasticity(&mut self, elasticity: f64, seconds: f64) {
@@ -32,11 +44,6 @@ impl Risk {
             self.elasticity
                 .add(elasticity.clamp(0.3, 20.0).ln(), seconds, 600.0);
         }
-    }
-
-    /// The accepted chance that load exceeds its margin.
-    pub(super) fn of_load(&self, config: &Config) -> f64 {
-        (2.0 * config.violation_budget).clamp(1e-5, 0.45)
     }
 
     /// Independent errors add as squares, so the plan is made for their likeliest joint failure:
@@ -48,10 +55,11 @@ impl Risk {
         noise: Noise,
         relative_load: f64,
     ) -> Margins {
-        let caution = (1.0 + 0.09 * self.debt * (0.01 / config.violation_budget).min(1.0)).max(0.5);
+        let caution =
+            (1.0 + STEERING * self.debt * (0.01 / config.violation_budget).min(1.0)).max(0.5);
         // A minute counts the same at any load, but a margin is cheaper when load is low.
-        let caution = caution * relative_load.clamp(0.25, 4.0).powf(-0.1);
-        let deviations = normal_quantile((4.0 * config.violation_budget).clamp(1e-5, 0.45));
+        let caution = caution * relative_load.clamp(0.25, 4.0).powf(-THRIFT);
+        let deviations = normal_quantile((NOISE_RISK * config.violation_budget).clamp(1e-5, 0.45));
         let elasticity = self.elasticity.or(1.0).exp();
         let in_latency = deviations * noise.in_latency / elasticity;
         let in_load = |forecast: &Forecast| forecast.margin.hypot(deviations * noise.in_load);
@@ -71,4 +79,9 @@ impl Risk {
 fn normal_quantile(chance: f64) -> f64 {
     let t = (-2.0 * chance.ln()).sqrt();
     t - (2.30753 + 0.27061 * t) / (1.0 + 0.99229 * t + 0.04481 * t * t)
+}
+
+/// The accepted chance that load exceeds its margin.
+pub(super) fn of_load(config: &Config) -> f64 {
+    (LOAD_RISK * config.violation_budget).clamp(1e-5, 0.45)
 }

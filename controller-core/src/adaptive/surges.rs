@@ -8,6 +8,8 @@ const MEMORY: f64 = 43_200.0;
 const SHORTEST_RECORD: f64 = 21_600.0;
 /// A surge is followed for its peak until this many seconds after it began.
 const DURATION: f64 = 300.0;
+/// A minute's mean understates a surge's height by about this factor.
+const HEADROOM: f64 = 1.1;
 const MAX_SURGES: usize = 24;
 
 /// Load that rose well beyond its forecast's margin. It counts even if standby replicas served it.
@@ -82,6 +84,6 @@ impl Surges {
         // What happened once is no pattern.
         too_many
             .and_then(|rank| loads.get(rank.max(1)))
-            .map_or(0.0, |(load, _)| 1.1 * load)
+            .map_or(0.0, |(load, _)| HEADROOM * load)
     }
 }

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    points::Point,
+    points::{AGING, Point},
     shape::{Shape, congestion},
 };
 use crate::Utilization;
@@ -18,6 +18,15 @@ const HEADROOMS: i32 = 39;
 const SHARPNESSES: u8 = 4;
 /// Deviation of ln k around what queueing theory gives for the number of workers.
 const K_SPREAD: f64 = 1.2;
+/// Theory has k = V / workers, where V is the variability of arrivals and service. This is a usual V.
+const VARIABILITY: f64 = 0.4;
+/// The chances that the true curve is worse than the cautious one, and than the worst.
+const CAUTIOUS: f64 = 0.4;
+const WORST: f64 = 0.05;
+/// The error of even the best curve, as shares of the delay and of the wait.
+const MISFIT: (f64, f64) = (0.015, 0.1);
+/// The prior chance that a pod is full just when its CPU is.
+const CPU_BOUND: f64 = 0.3;
 
 /// What is known of one station.
 pub(super) struct Evidence<'a> {
@@ -109,8 +118,8 @@ impl Evidence<'_> {
         };
         Some(Fit {
             likely: at(0.5)?,
-            cautious: at(0.3)?,
-            worst: at(0.05)?,
+            cautious: at(CAUTIOUS)?,
+            worst: at(WORST)?,
         })
     }
 
@@ -175,16 +184,16 @@ impl Evidence<'_> {
 
     fn variance(&self, point: &Point, base: f64) -> f64 {
         // A point that came out low by chance is no more exact than one on the curve.
-        let expected = self.previous.map_or(0.0, |shape| {
-            shape.base + shape.wait(point.load, point.callees)
-        });
+        let expected = self
+            .previous
+            .map_or(0.0, |shape| shape.delay(point.load, point.callees));
         let point = &Point {
-            delay: expected.clamp(point.delay, 2.0 * point.delay),
+            delay: expected.max(point.delay).min(2.0 * point.delay),
             ..*point
         };
         // No curve of this family is exact, and what was true hours ago is less so now.
-        let misfit = 0.015 * point.delay + 0.1 * (point.delay - base).max(0.0);
-        let aging = 1.0 + (self.now - point.at).abs() / 7200.0;
+        let misfit = MISFIT.0 * point.delay + MISFIT.1 * (point.delay - base).max(0.0);
+        let aging = 1.0 + (self.now - point.at).abs() / AGING;
         (misfit * aging).powi(2) + self.noise * sampling_variance(point, self.previous)
     }
 
@@ -204,7 +213,7 @@ impl Evidence<'_> {
         match usage {
             Utilization::Workers(_) => (at_one + 0.005 * (-5.0 * level.max(0.0)).exp()).ln(),
             // A pod may be full at any CPU level, and only a pod with no limit goes above 1.
-            Utilization::Cpu(_) => (0.3 * at_one
+            Utilization::Cpu(_) => (CPU_BOUND * at_one
                 + if highest < 0.0 {
                     0.25
                 } else {
@@ -239,9 +248,8 @@ fn solve(cell: Shape, rows: &[Row]) -> (f64, Shape) {
         wdz += row.weight * row.delay * z;
         wdd += row.weight * row.delay * row.delay;
     }
-    // Theory has k = V / workers, with V about 0.4, for a service time equal to the base.
     let usual = if cell.is_blocking {
-        0.4 / cell.workers.max(1.0)
+        VARIABILITY / cell.workers.max(1.0)
     } else {
         usual_k(cell, wd / w, wz / w)
     };
@@ -259,7 +267,7 @@ fn solve(cell: Shape, rows: &[Row]) -> (f64, Shape) {
         base / cell.service
     };
     let workers = (cell.workers * rebase).ln();
-    let k_error = ((k / rebase).ln() + workers.max(0.0) - 0.4_f64.ln()) / K_SPREAD;
+    let k_error = ((k / rebase).ln() + workers.max(0.0) - VARIABILITY.ln()) / K_SPREAD;
     // Even service times and a good balancer can cut waiting almost to nothing.
     let k_error = if k_error < 0.0 {
         k_error / 1.5
@@ -274,8 +282,7 @@ fn solve(cell: Shape, rows: &[Row]) -> (f64, Shape) {
         -0.3 * workers.max(0.0)
     };
     // Theory has γ = √(2 (workers + 1)) - 1; a good balancer makes the knee sharper still.
-    let sharpness_error =
-        (f64::from(cell.sharpness) - (0.5 + 0.8 * workers.max(0.0)).min(3.0)) / 1.0;
+    let sharpness_error = f64::from(cell.sharpness) - (0.5 + 0.8 * workers.max(0.0)).min(3.0);
     let score =
         size + k_freedom - 0.5 * (misfit + k_error * k_error + sharpness_error * sharpness_error);
     (score, Shape { base, k, ..cell })
@@ -287,7 +294,7 @@ fn usual_k(cell: Shape, delay: f64, z: f64) -> f64 {
     let mut k = 0.0;
     for _ in 0..2 {
         let rebase = base / cell.service;
-        k = 0.4 * rebase / (cell.workers * rebase).max(1.0);
+        k = VARIABILITY * rebase / (cell.workers * rebase).max(1.0);
         base = delay / (1.0 + k * z / base);
     }
     k

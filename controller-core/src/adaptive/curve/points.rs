@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 const MAX_POINTS: usize = 24;
 /// A point's mean covers at most this many seconds of windows.
 const MEMORY: f64 = 900.0;
+/// A point this many seconds old has twice the error of a new one.
+pub(super) const AGING: f64 = 7200.0;
 const LIFETIME: f64 = 2.0 * 86_400.0;
 
 /// The mean of some windows.
@@ -35,7 +37,7 @@ impl Point {
         } else {
             (*other, *self)
         };
-        let kept = (MEMORY / old.seconds).min(1.0) * (-(new.at - old.at) / 14_400.0).exp();
+        let kept = (MEMORY / old.seconds).min(1.0) * (-(new.at - old.at) / (2.0 * AGING)).exp();
         let share = new.requests / (kept * old.requests + new.requests);
         let mix = |old: f64, new: f64| old + share * (new - old);
         *self = Self {
@@ -86,7 +88,7 @@ impl Points {
         for point in &mut self.0 {
             point.load /= factor;
             point.delay *= factor;
-            point.at -= 7200.0;
+            point.at -= AGING;
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Beyond this utilization the curve goes on as a straight line, so that overload has a slope.
-const NEAR_FULL: f64 = 0.98;
+pub(crate) const FULL: f64 = 0.98;
 
 /// delay = base + hold × k × ρ^γ / (1 - ρ), where ρ = load × hold / workers.
 ///
@@ -24,7 +24,7 @@ pub(crate) struct Shape {
 
 /// ρ^γ / (1 - ρ).
 pub(super) fn congestion(utilization: f64, sharpness: u8) -> f64 {
-    let capped = utilization.min(NEAR_FULL);
+    let capped = utilization.min(FULL);
     let idle = 1.0 / (1.0 - capped);
     let power = (0..sharpness).fold(capped, |power, _| power * power);
     power * idle * (1.0 + (utilization - capped) * idle)
@@ -44,6 +44,11 @@ impl Shape {
     /// Mean seconds in the queue at `load` requests a second for each replica.
     pub(crate) fn wait(&self, load: f64, callees: f64) -> f64 {
         self.hold(callees) * self.k * congestion(load / self.capacity(callees), self.sharpness)
+    }
+
+    /// The wait and the base.
+    pub(crate) fn delay(&self, load: f64, callees: f64) -> f64 {
+        self.base + self.wait(load, callees)
     }
 
     /// The load at which the wait reaches `wait`.

@@ -1,0 +1,138 @@
+//! Decides when a cheaper plan is worth a change. The more has changed lately, the longer it waits.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    demand::{Demand, Demands},
+    plan::Planner,
+    regret::Regret,
+};
+use crate::{Config, controller::Moment, smoothing::Mean};
+
+/// Changes in 240 steps, an hour by default, that a service of up to three tiers should stay near.
+const USUAL_CHURN: f64 = 18.0;
+const STEPS_AN_HOUR: f64 = 240.0;
+/// Steps for which a forecast's peak is held, when little has changed.
+const HOLD: f64 = 4.0;
+/// Steps for which a plan must be cheaper before replicas go, and before they move between tiers.
+const BEFORE_REMOVING: u32 = 2;
+const BEFORE_MOVING: u32 = 12;
+
+/// The outcome of planning. The lists are by tier.
+pub(super) struct Choice {
+    pub(super) replicas: Vec<u32>,
+    /// The best plan, had changes no price.
+    pub(super) cheapest: Vec<u32>,
+    pub(super) needed: Vec<Demand>,
+    /// Of the percentile to load, near the target.
+    pub(super) elasticity: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Patience {
+    churn: Mean,
+    /// Steps for which a cheaper plan has existed.
+    spare_for: u32,
+    pub(super) regrets: Vec<Regret>,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self {
+            churn: Mean::guess(USUAL_CHURN / 2.0, STEPS_AN_HOUR / 2.0),
+            spare_for: 0,
+            regrets: Vec::new(),
+        }
+    }
+}
+
+impl Patience {
+    /// Notes the changes that the last step made, at `load` requests a second.
+    pub(super) fn observe(&mut self, moment: &Moment, load: f64) {
+        let mut changes = 0.0;
+        for (regret, pods) in self
+            .regrets
+            .iter_mut()
+            .zip(moment.pods)
+            .filter(|_| moment.is_in_control())
+        {
+            regret.note(moment.now, load, pods.wanted_before, pods.live.wanted);
+            changes += f64::from(pods.wanted_before != pods.live.wanted);
+        }
+        let services = (moment.pods.len() as f64 / 3.0).max(1.0);
+        self.churn
+            .add(changes / services * STEPS_AN_HOUR, 1.0, STEPS_AN_HOUR);
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        self.spare_for = 0;
+    }
+
+    /// Seconds for which replicas stay after they were last needed.
+    pub(super) fn hold(&self, config: &Config) -> f64 {
+        (HOLD * config.interval.as_secs_f64()).clamp(20.0, 300.0)
+            * (1.0 + 2.0 * self.restlessness())
+    }
+
+    pub(super) fn choose(
+        &mut self,
+        moment: &Moment,
+        planner: &mut Planner,
+        demands: &Demands,
+    ) -> Choice {
+        // The share of load between growing and shrinking.
+        let band = 0.01 + 0.02 * self.restlessness();
+        let needed = demands.at(|forecast| forecast.expected);
+        let kept = demands.at(|forecast| forecast.held * (1.0 + band));
+        let live: Vec<u32> = moment
+            .pods
+            .iter()
+            .map(|pods| pods.live.wanted.max(1))
+            .collect();
+        let cheapest = planner.cheapest(&kept);
+        let is_cheaper = planner.cost(&cheapest) < planner.cost(&live) - 1e-9;
+        self.spare_for = if is_cheaper {
+            self.spare_for.saturating_add(1)
+        } else {
+            0
+        };
+
+        let replicas = if planner.grown(&needed, &live) != live {
+            planner.grown(
+                &demands.at(|forecast| forecast.expected * (1.0 + band / 2.0)),
+                &live,
+            )
+        } else if self.spare_for <= BEFORE_REMOVING {
+            live
+        } else if cheapest
+            .iter()
+            .zip(&live)
+            .all(|(ideal, live)| ideal <= live)
+        {
+            cheapest.clone()
+        } else {
+            // Replicas move to another tier only when none can simply go, and the new come first.
+            let fewer = planner.shrunk(&kept, &live);
+            if fewer == live && self.spare_for >= BEFORE_MOVING {
+                cheapest
+                    .iter()
+                    .zip(&live)
+                    .map(|(ideal, live)| *ideal.max(live))
+                    .collect()
+            } else {
+                fewer
+            }
+        };
+        Choice {
+            replicas,
+            elasticity: planner.elasticity(&kept, &cheapest),
+            cheapest,
+            needed,
+        }
+    }
+
+    /// Near 0 while counts seldom change, and 1 at the usual rate of change.
+    fn restlessness(&self) -> f64 {
+        (self.churn.or(0.0) / USUAL_CHURN).powi(4).min(5.0)
+    }
+}
