@@ -90,7 +90,7 @@ async fn a_broken_resource_is_reported_and_recovers_once_mended() -> Result<()> 
     let schedule = json!({"timeZone": "Mars/Olympus", "start": "08:00", "end": "09:00", "tiers": [{"name": "other", "minReplicas": 2}]});
     let damaged = json!({
         "apiVersion": "tailhold.io/v1alpha1", "kind": "LearnedState", "metadata": {"name": "shop"},
-        "spec": {"state": "{\"version\": 1, \"pods\": ["},
+        "spec": {"checksum": "00000000", "state": "{\"version\": 1, \"pods\": ["},
     });
     stage
         .put(&[

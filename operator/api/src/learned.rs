@@ -17,4 +17,7 @@ pub struct LearnedStateSpec {
     /// The controller's state as JSON, with its format version.
     #[schemars(length(max = 1_000_000))]
     pub state: String,
+    /// The CRC-32 of `state`, in hexadecimal.
+    #[schemars(length(max = 8))]
+    pub checksum: String,
 }

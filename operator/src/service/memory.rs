@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Api, Resource, ResourceExt, api::Patch, runtime::events::EventType};
 use tailhold_api::{DelayGuarantee, LearnedState, LearnedStateSpec};
-use tailhold_core::{Config, Controller};
+use tailhold_core::{Config, Controller, State};
 use tokio::time::Instant;
 use tracing::{info, warn};
 
@@ -54,7 +54,7 @@ impl Memory {
                 .all(|owner| owner.uid == order.uid())
         };
         let stored = stored.filter(|stored| is_ours(stored) && !self.distrusted);
-        match stored.map(|stored| serde_json::from_str(&stored.spec.state)) {
+        match stored.map(|stored| unseal(&stored.spec)) {
             Some(Ok(state)) => {
                 info!("restored the learned state");
                 self.attempted = Some(Instant::now());
@@ -87,9 +87,8 @@ impl Memory {
         let (api, params) = (states(context, order), patch_params().force());
         // Encoded in its turn, so that a fleet that stops does not hold every state at once.
         let call = async {
-            let state =
-                serde_json::to_string(&controller.save()).map_err(kube::Error::SerdeError)?;
-            let mut stored = LearnedState::new(order.name(), LearnedStateSpec { state });
+            let sealed = seal(&controller.save()).map_err(kube::Error::SerdeError)?;
+            let mut stored = LearnedState::new(order.name(), sealed);
             stored.metadata.owner_references = Some(vec![OwnerReference {
                 api_version: DelayGuarantee::api_version(&()).into(),
                 kind: DelayGuarantee::kind(&()).into(),
@@ -108,4 +107,38 @@ impl Memory {
 
 fn states(context: &Context, order: &Order) -> Api<LearnedState> {
     Api::namespaced(context.api.client.clone(), order.namespace())
+}
+
+fn checksum(state: &str) -> String {
+    format!("{:08x}", crc32fast::hash(state.as_bytes()))
+}
+
+fn seal(state: &State) -> serde_json::Result<LearnedStateSpec> {
+    let state = serde_json::to_string(state)?;
+    Ok(LearnedStateSpec {
+        checksum: checksum(&state),
+        state,
+    })
+}
+
+fn unseal(sealed: &LearnedStateSpec) -> anyhow::Result<State> {
+    anyhow::ensure!(
+        sealed.checksum == checksum(&sealed.state),
+        "its checksum does not match"
+    );
+    Ok(serde_json::from_str(&sealed.state)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_with_one_digit_changed_is_refused_although_it_parses() {
+        let mut sealed = seal(&State::default()).unwrap();
+        assert_eq!(unseal(&sealed).unwrap(), State::default());
+        sealed.state = sealed.state.replacen("0.0", "0.5", 1);
+        assert!(serde_json::from_str::<State>(&sealed.state).is_ok());
+        assert!(unseal(&sealed).is_err());
+    }
 }

@@ -24,11 +24,16 @@ spec:
           spec:
             description: What the controller of the DelayGuarantee of the same name has learned.
             properties:
+              checksum:
+                description: The CRC-32 of `state`, in hexadecimal.
+                maxLength: 8
+                type: string
               state:
                 description: The controller's state as JSON, with its format version.
                 maxLength: 1000000
                 type: string
             required:
+            - checksum
             - state
             type: object
         required:
