@@ -2,6 +2,7 @@
 
 mod cache;
 mod case;
+mod drift;
 mod paper;
 mod reference;
 mod report;
@@ -27,6 +28,7 @@ enum Section {
     Examples,
     Paper,
     Speed,
+    Drift,
     Ablation,
     Variants,
     Blind,
@@ -80,6 +82,7 @@ fn run(arguments: &[String]) -> Result<bool> {
             Section::Examples => Suite::load(&examples)?.examples()?,
             Section::Paper => paper::experiments(&folder.join("../traces/steps.csv"))?,
             Section::Speed => speed::measure(&mut report)?,
+            Section::Drift => drift::measure(&mut report)?,
             Section::Ablation => suite.ablation()?,
             Section::Variants => suite.variants(&mut report)?,
             Section::Blind => suite.blind(&mut report)?,

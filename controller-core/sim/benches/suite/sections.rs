@@ -124,7 +124,7 @@ impl Suite {
             "The HPA's violation over ours, at the nearest cost",
             "at least 5",
             measured,
-            times >= 5.0,
+            hpa_violation >= 5.0 * violation,
         );
         report.headline = Some(format!(
             "Waste ratio against the peer tuned in hindsight: {waste:.2}"

@@ -1,7 +1,7 @@
 //! The rule-based fuzzy controller that Lama and Zhou compare with.
 //!
 //! Their paper gives its input scaling but not its rules. These are the usual ones for a fuzzy PI
-//! controller, where the output's term is the sum of the inputs' terms.
+//! controller, where the output's term is the sum of the inputs' terms. The output is scaled by α.
 
 use std::time::Duration;
 
@@ -9,8 +9,10 @@ use tailhold_core::fuzzy;
 
 use crate::{Scaler, Scaling, Scenario, View};
 
-/// The share of all replicas that the largest output adds or removes.
-const OUTPUT_GAIN: f64 = 0.3;
+/// The share of all replicas that the largest output adds or removes in the paper's interval.
+const OUTPUT_GAIN: f64 = 0.5;
+/// A shorter interval takes its share of the gain, as the whole would make it oscillate.
+const PAPERS_INTERVAL: Duration = Duration::from_secs(180);
 
 pub(crate) struct RuleBased {
     rules: [[f64; 7]; 7],
@@ -52,8 +54,9 @@ impl Scaler for RuleBased {
         };
         let error = (self.target - latency) * 1000.0 * self.input_scale;
         let change = error - self.last_error.replace(error).unwrap_or(error);
-        let output = fuzzy::infer(&self.rules, error, change);
-        let step = self.remainder + OUTPUT_GAIN * output * f64::from(counts.iter().sum::<u32>());
+        let output = fuzzy::alpha(error, change) * fuzzy::infer(&self.rules, error, change);
+        let output_gain = OUTPUT_GAIN * self.interval.div_duration_f64(PAPERS_INTERVAL).min(1.0);
+        let step = self.remainder + output_gain * output * f64::from(counts.iter().sum::<u32>());
         self.remainder = step.fract();
 
         // It is told each tier's true queueing, which falls about as 1/n with n replicas.

@@ -39,6 +39,7 @@ fn every_form_of_a_trace_gives_the_same_load() {
         "sep=,\n\"Time\",\"web\"\n2027-01-31 14:00:00,10.5 req/s\n2027-01-31 14:02:00,1.50K req/s\n",
         "Time,web\n1800000000000,630 req/m\n1800000060000,null\n1800000120000,90 K req/m\n",
         "Series;Time;Value\nweb;2027-01-31T14:00:00Z;10.5\nweb;2027-01-31T15:02:00+01:00;1500\n",
+        "Time,web,note\n0,10.5,calm\n120,1500,sale\n",
         &range,
     ];
     for trace in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
@@ -80,6 +81,7 @@ fn a_bad_trace_names_the_place_and_the_cause() {
             r#"{"status": "error", "error": "parse error"}"#,
             "the query failed: parse error",
         ),
+        ("Time,a\n46418.5,5\n46419.5,6\n", "count of days"),
         (&reply(""), "matched no series"),
         (
             &reply(r#"{"metric": {"__name__": "hits_total"}}"#),

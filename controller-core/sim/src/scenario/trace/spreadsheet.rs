@@ -1,5 +1,7 @@
 //! A CSV file with a column of times and one of rates: `seconds,rps`, or Grafana's export.
 
+use std::ops::Range;
+
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use tailhold_table::{self as table, Column, Row, Table};
@@ -12,6 +14,8 @@ const RATE_COLUMNS: [&str; 3] = ["rps", "rate", "value"];
 const GAPS: [&str; 5] = ["", "-", "nan", "null", "undefined"];
 /// As seconds this is past the year 5000, and as milliseconds it is in 1973.
 const FIRST_MILLISECOND: f64 = 1e11;
+/// The years 2000 to 2099, as spreadsheets store dates.
+const SERIAL_DAYS: Range<f64> = 36_526.0..73_051.0;
 /// What Grafana's "Formatted data" puts after a rate, and the seconds that it is counted over.
 const UNITS: [(&str, f64); 8] = [
     ("req/s", 1.0),
@@ -36,7 +40,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Sample>, Error> {
     };
     let samples = table.rows().filter(|row| !is_gap(row)).map(|row| {
         Ok(Sample {
-            time: time(&row, times)?,
+            time: time(&row, times, names.0 == "seconds")?,
             rate: rate(&row, rates)?,
             number: row.line(),
         })
@@ -55,10 +59,17 @@ fn column_names(text: &str) -> Result<(&'static str, String), Error> {
                 return Ok((time, rate.into()));
             }
         }
-        let others: Vec<_> = table
+        let mut others: Vec<_> = table
             .names()
             .filter(|name| !name.eq_ignore_ascii_case(time))
             .collect();
+        if others.len() > 1 {
+            // A column of notes is no series.
+            others.retain(|name| {
+                let has_rates = |column| table.rows().any(|row| rate(&row, column).is_ok());
+                table.column(name).map_or(true, has_rates)
+            });
+        }
         return match others[..] {
             [series] => Ok((time, series.into())),
             [] => Err(Error::invalid(
@@ -74,7 +85,7 @@ fn column_names(text: &str) -> Result<(&'static str, String), Error> {
     ))
 }
 
-fn time(row: &Row, column: Column) -> Result<f64, table::Error> {
+fn time(row: &Row, column: Column, in_seconds: bool) -> Result<f64, table::Error> {
     let text = row.text(column);
     let instant = text.parse::<Timestamp>().map(|time| time.as_duration());
     let local = |_| {
@@ -83,6 +94,11 @@ fn time(row: &Row, column: Column) -> Result<f64, table::Error> {
     };
     match row.number(column) {
         Ok(number) if number >= FIRST_MILLISECOND => Ok(number / 1000.0),
+        Ok(number) if !in_seconds && SERIAL_DAYS.contains(&number) && number.fract() != 0.0 => {
+            let cause =
+                "looks like a spreadsheet's count of days; format it like 2027-01-31 14:05:00";
+            Err(row.invalid(column, cause))
+        }
         Err(_) if text.contains([':', '/', '-']) => {
             let cause = "is not a time like 2027-01-31 14:05:00, or a number of seconds";
             let time = instant
