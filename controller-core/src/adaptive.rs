@@ -206,10 +206,14 @@ impl Adaptive {
             return cheapest.saturating_add(live.wanted - live.ready);
         }
         let regretted = self.patience.regrets[tier].floor(moment.now, self.traffic.load.minute());
+        // Regret settles close calls only; a faster release makes far fewer replicas do.
+        let is_close = f64::from(planned.saturating_add(1)) >= 0.93 * f64::from(live.wanted);
         let floor = if known.curve.is_in_doubt() {
             live.wanted
-        } else {
+        } else if is_close {
             regretted.min(live.wanted)
+        } else {
+            0
         };
         // With no more load, replicas here would only make up for the tier that is at fault.
         let is_blameless =

@@ -53,7 +53,13 @@ impl Pods {
         }
         self.orders.retain(|&(at, count)| {
             if live.ready >= count && count <= live.wanted && !live.rolling_out {
-                self.startup.add((now - at).min(LONGEST_STARTUP), 1.0, 4.0);
+                // They came at some time since the last step, which may be long ago.
+                let unseen = self
+                    .history
+                    .back()
+                    .map_or(0.0, |last| (now - last.0 - 15.0).max(0.0));
+                self.startup
+                    .add((now - at - unseen / 2.0).min(LONGEST_STARTUP), 1.0, 4.0);
             }
             live.ready < count && count <= live.wanted && now - at < LONGEST_STARTUP
         });

@@ -9,14 +9,16 @@ use super::{
 };
 use crate::{Config, controller::Moment, smoothing::Mean};
 
-/// Changes in 240 steps, an hour by default, that a service of up to three tiers should stay near.
+/// Time is counted in beats of this many seconds, or of the interval where that is shorter.
+const BEAT: f64 = 15.0;
+/// Changes in 240 beats, an hour by default, that a service of up to three tiers should stay near.
 const USUAL_CHURN: f64 = 18.0;
-const STEPS_AN_HOUR: f64 = 240.0;
-/// Steps for which a forecast's peak is held, when little has changed.
+const BEATS_AN_HOUR: f64 = 240.0;
+/// Beats for which a forecast's peak is held, when little has changed.
 const HOLD: f64 = 4.0;
-/// Steps for which a plan must be cheaper before replicas go, and before they move between tiers.
-const BEFORE_REMOVING: u32 = 2;
-const BEFORE_MOVING: u32 = 12;
+/// Beats for which a plan must be cheaper before replicas go, and before they move between tiers.
+const BEFORE_REMOVING: f64 = 2.0;
+const BEFORE_MOVING: f64 = 12.0;
 
 /// The outcome of planning. The lists are by tier.
 pub(super) struct Choice {
@@ -31,16 +33,16 @@ pub(super) struct Choice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Patience {
     churn: Mean,
-    /// Steps for which a cheaper plan has existed.
-    spare_for: u32,
+    /// Beats for which a cheaper plan has existed.
+    spare_for: f64,
     pub(super) regrets: Vec<Regret>,
 }
 
 impl Default for Patience {
     fn default() -> Self {
         Self {
-            churn: Mean::guess(USUAL_CHURN / 2.0, STEPS_AN_HOUR / 2.0),
-            spare_for: 0,
+            churn: Mean::guess(USUAL_CHURN / 2.0, BEATS_AN_HOUR / 2.0),
+            spare_for: 0.0,
             regrets: Vec::new(),
         }
     }
@@ -60,18 +62,21 @@ impl Patience {
             changes += f64::from(pods.wanted_before != pods.live.wanted);
         }
         let services = (moment.pods.len() as f64 / 3.0).max(1.0);
-        self.churn
-            .add(changes / services * STEPS_AN_HOUR, 1.0, STEPS_AN_HOUR);
+        let beats = beats(moment.config);
+        self.churn.add(
+            changes / services / beats * BEATS_AN_HOUR,
+            beats,
+            BEATS_AN_HOUR,
+        );
     }
 
     pub(super) fn interrupt(&mut self) {
-        self.spare_for = 0;
+        self.spare_for = 0.0;
     }
 
     /// Seconds for which replicas stay after they were last needed.
     pub(super) fn hold(&self, config: &Config) -> f64 {
-        (HOLD * config.interval.as_secs_f64()).clamp(20.0, 300.0)
-            * (1.0 + 2.0 * self.restlessness())
+        (HOLD * config.interval.as_secs_f64().clamp(5.0, BEAT)) * (1.0 + 2.0 * self.restlessness())
     }
 
     pub(super) fn choose(
@@ -92,9 +97,9 @@ impl Patience {
         let cheapest = planner.cheapest(&kept);
         let is_cheaper = planner.cost(&cheapest) < planner.cost(&live) - 1e-9;
         self.spare_for = if is_cheaper {
-            self.spare_for.saturating_add(1)
+            (self.spare_for + beats(moment.config)).min(BEFORE_MOVING)
         } else {
-            0
+            0.0
         };
 
         let replicas = if planner.grown(&needed, &live) != live {
@@ -135,4 +140,9 @@ impl Patience {
     fn restlessness(&self) -> f64 {
         (self.churn.or(0.0) / USUAL_CHURN).powi(4).min(5.0)
     }
+}
+
+/// The beats in a step.
+fn beats(config: &Config) -> f64 {
+    (config.interval.as_secs_f64() / BEAT).max(1.0)
 }

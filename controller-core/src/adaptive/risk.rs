@@ -6,10 +6,10 @@ use super::{forecast::Forecast, link::Noise};
 use crate::{Config, ledger::Minute, smoothing::Mean};
 
 /// The share of the budget that the plan means to spend. The rest is for surprises.
-const SPENT: f64 = 0.6;
+const SPENT: f64 = 0.58;
 /// Chances of exceeding each margin, in budgets. They are above 1 because whole replicas, held
 /// peaks and queues that absorb a short excess all add room that the margins do not count.
-const LOAD_RISK: f64 = 2.0;
+const LOAD_RISK: f64 = 1.4;
 const NOISE_RISK: f64 = 5.0;
 /// Margins widen by this share for each minute of debt, which stays within these limits.
 const STEERING: f64 = 0.11;

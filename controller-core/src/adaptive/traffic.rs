@@ -103,7 +103,7 @@ impl Traffic {
     }
 }
 
-/// Seconds from the middle of the window until pods that are asked for now serve.
+/// Seconds from the middle of the window until pods that are asked for now have begun to serve.
 fn horizon(moment: &Moment, tier: usize) -> f64 {
-    moment.lag() + moment.pods[tier].startup()
+    moment.lag() + moment.pods[tier].startup() + moment.config.interval.as_secs_f64() / 4.0
 }
