@@ -6,6 +6,7 @@ use crate::{
     Reason,
     controller::{Moment, Wish},
     fuzzy::Regulator,
+    smoothing::Peak,
 };
 
 /// The network's output is a share of the replicas, but a small service moves as one of this size.
@@ -18,6 +19,8 @@ pub(crate) struct NeuralFuzzy {
     remainder: f64,
     /// By tier, the lowest own delay lately: the part that replicas cannot cut.
     unloaded: Vec<Option<f64>>,
+    /// By tier, the longest queueing that the percentile may still show.
+    blame: Vec<Peak>,
 }
 
 impl NeuralFuzzy {
@@ -34,6 +37,14 @@ impl NeuralFuzzy {
             return wishes;
         }
         let queueing = self.queueing(moment);
+        self.blame.resize(queueing.len(), Peak::default());
+        let held = self
+            .blame
+            .iter_mut()
+            .zip(&queueing)
+            .map(|(peak, seconds)| peak.add(now, *seconds, 30.0));
+        let blame: Vec<f64> = held.collect();
+        let worst = blame.iter().copied().fold(0.0, f64::max);
         if !moment.is_in_control() || pods.iter().any(|pods| pods.live.rolling_out) {
             self.regulator.interrupt();
         }
@@ -56,7 +67,8 @@ impl NeuralFuzzy {
         let running = || (0..pods.len()).filter(|tier| pods[*tier].live.wanted > 0);
         for _ in 0..change.abs().min(1e4) as u32 {
             if change > 0.0 {
-                let best = running().max_by(|a, b| {
+                let queued = running().filter(|tier| blame[*tier] >= worst / 10.0);
+                let best = queued.max_by(|a, b| {
                     gain(*a, wishes[*a].replicas).total_cmp(&gain(*b, wishes[*b].replicas))
                 });
                 let Some(tier) = best else { break };
@@ -87,18 +99,13 @@ impl NeuralFuzzy {
     /// By tier, the seconds of a user's request that more replicas could cut.
     fn queueing(&mut self, moment: &Moment) -> Vec<f64> {
         let Moment {
-            config,
-            reading,
-            standing,
-            ..
+            config, reading, ..
         } = *moment;
         self.unloaded.resize(reading.tiers.len(), None);
         let mut queueing = vec![1e-9; reading.tiers.len()];
         for station in &reading.graph.stations {
             let head = station.head();
-            let Some(delay) =
-                reading.delays[head].filter(|delay| !delay.is_masked(config, standing))
-            else {
+            let Some(delay) = reading.delays[head].filter(|delay| !delay.is_masked) else {
                 continue;
             };
             // The low point drifts up, to follow a slower release. A backlog never counts as one.

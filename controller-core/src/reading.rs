@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Config, Gap, Metrics, Timing, Utilization,
     graph::{Graph, Station},
-    ledger::Standing,
     pods::Pods,
-    smoothing::Mean,
+    smoothing::{Mean, Peak},
 };
 
 /// Data may be this many seconds older than two of its windows.
@@ -49,10 +48,9 @@ impl Reading {
     }
 
     /// The station in which a user's request spends longest.
-    pub(crate) fn slowest_station(&self, config: &Config, standing: &Standing) -> Option<&Station> {
+    pub(crate) fn slowest_station(&self) -> Option<&Station> {
         let time = |station: &&Station| {
-            let delay =
-                self.delays[station.head()].filter(|delay| !delay.is_masked(config, standing));
+            let delay = self.delays[station.head()].filter(|delay| !delay.is_masked);
             delay.map_or(0.0, |delay| delay.own * self.visits[station.head()])
         };
         self.graph
@@ -78,21 +76,9 @@ pub(crate) struct Delay {
     pub(crate) own: f64,
     /// Seconds spent in its callees.
     pub(crate) callees: f64,
-}
-
-impl Delay {
-    /// Whether slow callees hide the own time. Pods are not scraped at one instant, so the
-    /// difference of two long times that are changing says little. And where calls block, a slow
-    /// callee makes a queue in its caller. Before a first good minute, any queue is taken as real.
-    pub(crate) fn is_masked(&self, config: &Config, standing: &Standing) -> bool {
-        let target = config.target.as_secs_f64();
-        let own = if standing.was_ever_met {
-            self.own.min(target)
-        } else {
-            self.own
-        };
-        standing.is_slow() && self.callees > own.max(target / 2.0)
-    }
+    /// Slow callees hide the own time. Pods are not scraped at one instant, so the difference of
+    /// two long times that are changing says little; and a blocked caller queues for its callee.
+    pub(crate) is_masked: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -113,6 +99,8 @@ pub(crate) struct Reader {
     growth: f64,
     /// By node.
     visits: Vec<Mean>,
+    /// By tier, its usual time in callees, and the longest of the last few windows.
+    callees: Vec<(Mean, Peak)>,
 }
 
 impl Reader {
@@ -190,10 +178,30 @@ impl Reader {
                     rate: timing.count / window,
                     own: timing.sum / timing.count,
                     callees: 0.0,
+                    is_masked: false,
                 });
         }
+        self.callees.resize(graph.tiers, Default::default());
         for station in &graph.stations {
-            delays[station.head()] = own_delay(station, &graph, &timings, &visits, window);
+            let delay = own_delay(station, &graph, &timings, &visits, window);
+            delays[station.head()] = delay.map(|delay| {
+                let (usual, peak) = &mut self.callees[station.head()];
+                let (target, longest) = (
+                    config.target.as_secs_f64(),
+                    peak.add(end, delay.callees, (1.5 * window).max(15.0)),
+                );
+                // With no usual time yet, only a callee that is slower than its caller hides it.
+                let limit = usual.get().map_or(delay.own.max(target), |usual| {
+                    (2.0 * usual).max(target / 2.0)
+                });
+                if !is_slow {
+                    usual.add(delay.callees, fresh, VISITS_MEMORY);
+                }
+                Delay {
+                    is_masked: longest > limit,
+                    ..delay
+                }
+            });
         }
 
         // Histograms count completions. While a FIFO queue's delay grows by g seconds a second,
@@ -299,5 +307,6 @@ fn own_delay(
         rate: timing.count / window,
         own,
         callees: callees.min(total),
+        is_masked: false,
     })
 }

@@ -10,6 +10,8 @@ use crate::Tier;
 /// Where the target leaves less than this for queueing, as a share of the unloaded percentile,
 /// the plan allows this much: replicas cannot buy the rest at any sane price.
 const LEAST_QUEUEING: f64 = 0.15;
+/// A tier does not grow if even twice its replicas would cut less than this share of the target.
+const LEAST_GAIN: f64 = 0.01;
 const MAX_ROUNDS: usize = 2000;
 
 pub(super) struct Planner<'a> {
@@ -48,7 +50,9 @@ impl Planner<'_> {
                 let after = self.excess(demands, &replicas);
                 let gain =
                     (excess - after.max(1e-3 * after)) / (f64::from(step) * self.tiers[tier].cost);
-                if gain > best.0 {
+                let is_worthwhile =
+                    (excess - after) * f64::from(count) / f64::from(step) > LEAST_GAIN;
+                if gain > best.0 && is_worthwhile {
                     best = (gain, tier, replicas[tier]);
                 }
                 replicas[tier] = count;

@@ -112,15 +112,10 @@ impl Service {
 
     /// By tier, the seconds that a user's request waits in the station that it heads.
     pub(super) fn waits(&self, moment: &Moment) -> Vec<f64> {
-        let Moment {
-            config,
-            reading,
-            standing,
-            ..
-        } = *moment;
+        let reading = moment.reading;
         let wait = |(head, tier): (usize, &Knowledge)| {
             let base = tier.curve.fit.map_or(0.0, |fit| fit.likely.base);
-            let delay = reading.delays[head].filter(|delay| !delay.is_masked(config, standing));
+            let delay = reading.delays[head].filter(|delay| !delay.is_masked);
             delay.map_or(0.0, |delay| {
                 (delay.own - 0.9 * base).max(0.0) * reading.visits[head]
             })

@@ -118,12 +118,16 @@ impl Knowledge {
         let excess = likely.map_or(0.0, |shape| {
             delay.own - shape.delay(window.load, delay.callees)
         });
-        self.excess += excess * visits * reading.fresh;
+        self.excess += if delay.is_masked {
+            0.0
+        } else {
+            excess * visits * reading.fresh
+        };
         let is_queued = |own: f64, targets: f64| {
             own * visits.max(1.0) > targets * target
                 && likely.is_none_or(|shape| own > 3.0 * shape.base)
         };
-        let is_masked = delay.is_masked(config, standing);
+        let is_masked = delay.is_masked;
         self.has_backlog = standing.is_slow() && !is_masked && is_queued(delay.own, BACKLOG);
 
         // While a backlog drains, delay is high at a load that did not cause it.
@@ -160,7 +164,7 @@ impl Knowledge {
             && !is_cut_short
             && !(may_be_cold && excess > 0.25 * delay.own);
         // A rough first curve is better than none.
-        let is_first = (likely.is_none() || (is_new && !standing.is_slow()))
+        let is_first = (likely.is_none() || (is_new && !standing.is_slow() && !is_masked))
             && !(standing.is_slow() && is_queued(delay.own, 0.3));
         if is_clean || is_first {
             self.curve.observe(window);

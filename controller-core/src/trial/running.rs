@@ -55,7 +55,7 @@ impl Running {
             pods[tier].live.wanted >= config.tiers[tier].max_replicas && has_grown(tier)
         };
         let slowest = reading
-            .slowest_station(config, standing)
+            .slowest_station()
             .map_or(&[][..], |station| &station.members);
         let (is_doubled, is_capped) = (
             slowest.iter().copied().any(has_doubled),
