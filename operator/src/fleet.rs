@@ -143,7 +143,7 @@ impl<K: Kind> Fleet<K> {
             "resource",
             kind = K::resource().kind,
             namespace,
-            name = object.name_any()
+            object = object.name_any()
         );
         let (orders, receiver) = watch::channel(order::<K>(object.metadata, object.body.spec));
         let first_step = self.pacer.first_step(Instant::now());

@@ -53,7 +53,9 @@ impl Bounds {
     fn at_most(mut self, most: Option<u32>, cause: Clamp) -> Self {
         if let Some(most) = most.filter(|most| *most < self.span.max) {
             (self.span.max, self.ceiling) = (most.max(1), cause);
-            self.span.min = self.span.min.min(self.span.max);
+            if self.span.min > self.span.max {
+                (self.span.min, self.floor) = (self.span.max, cause);
+            }
         }
         self
     }

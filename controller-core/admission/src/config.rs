@@ -17,8 +17,10 @@ pub struct Config {
     pub workers: Span<u32>,
     /// The backlogs that may be set. With `None`, pods are never restarted.
     pub backlog: Option<Span<u32>>,
-    /// The total limit never goes below this many requests a second.
+    /// The total limit never goes below this many requests a second. Zero where there is no limiter.
     pub min_rate: f64,
+    /// The share of the time between two tokens for which the limiter holds a request, rather than refuse it.
+    pub limiter_patience: f64,
 }
 
 impl Config {

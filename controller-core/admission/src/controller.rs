@@ -23,6 +23,15 @@ const BETWEEN_RESTARTS: Duration = Duration::from_secs(3600);
 const CALM_STEPS: u32 = 8;
 /// Load is light below this share of the limit, which leaves room for a quarter of the pods to be away.
 const LIGHT: f64 = 0.7;
+/// A flood starts at the first of these multiples of the limit, and ends at the second.
+const FLOOD: (f64, f64) = (1.5, 1.2);
+/// A mean of this many times the objective is a standing queue,
+const QUEUED: f64 = 2.0;
+/// which only this share of the limit leaves room to work off.
+const DRAINING_SHARE: f64 = 0.5;
+/// More answers than this many times the limit come from a queue, or through a proxy that is not
+/// counted yet. Their latency says nothing of the limit in force.
+const BEYOND_LIMIT: f64 = 1.1;
 /// A smaller change of the limit is not made, as each one refills the proxies' buckets.
 const LIMIT_TOLERANCE: f64 = 1.015;
 
@@ -52,6 +61,9 @@ pub struct Controller {
     last_reload: Option<Duration>,
     steps_wanting_reload: u32,
     calm_steps: u32,
+    flooded: bool,
+    /// The total of the latest step, if it was to be applied.
+    limit_in_force: Option<f64>,
 }
 
 impl Controller {
@@ -116,15 +128,22 @@ impl Controller {
             );
         }
         let limit = self.memory.pod_limit.map(|pod_limit| {
-            let total = pod_limit * f64::from(pods);
+            let queued = traffic.and_then(Traffic::mean) > Some(QUEUED * config.response_time);
+            clamps.extend((queued && config.min_rate > 0.0).then_some(Clamp::Draining));
+            let total = pod_limit * f64::from(pods) * if queued { DRAINING_SHARE } else { 1.0 };
             clamps.extend((total < config.min_rate).then_some(Clamp::MinimumRate));
+            let flood = total.max(config.min_rate) * if self.flooded { FLOOD.1 } else { FLOOD.0 };
+            self.flooded = traffic.is_some_and(|traffic| traffic.offered() > flood);
             Limit {
+                flooded: self.flooded,
                 total: total.max(config.min_rate),
                 pods,
                 proxies: self.memory.proxies,
                 burst_seconds: config.response_time,
             }
         });
+        let applied = limit.filter(|_| config.min_rate > 0.0 && !observation.advisory);
+        self.limit_in_force = applied.map(|limit| limit.total);
         let (verdict, observed) = Verdict::of(config, traffic);
         Decision {
             workers: self.memory.workers,
@@ -160,11 +179,24 @@ impl Controller {
         let Some((state, _)) = self.steady.filter(|(_, since)| *since <= start) else {
             return;
         };
+        if self
+            .limit_in_force
+            .is_some_and(|limit| traffic.served() > BEYOND_LIMIT * limit)
+        {
+            return;
+        }
         // With slow scrapes, several steps see one window.
         if end >= self.learned_until + traffic.window / 2 {
             self.learned_until = end;
             let before = self.memory.slowdown;
-            let after = correction::updated(before.unwrap_or(1.0), config, model, state, traffic);
+            let after = correction::updated(
+                before.unwrap_or(1.0),
+                config,
+                model,
+                state,
+                traffic,
+                self.limit_in_force,
+            );
             self.memory.slowdown = after.or(before);
         }
     }

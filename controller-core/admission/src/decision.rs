@@ -4,6 +4,9 @@ use crate::{Config, Traffic};
 
 /// With a smaller bucket, random arrivals are refused well below the limit.
 const SMALLEST_BURST: f64 = 16.0;
+/// A flood keeps the bucket empty, so a small one refuses no more. A large one would let a burst
+/// into full pods whenever a proxy reloads its configuration, as that refills it.
+const FLOOD_BURST_SHARE: f64 = 0.2;
 
 /// The output of one step. A setting is `None` until a model has given one.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +42,8 @@ pub struct Limit {
     pub proxies: Option<u32>,
     /// Seconds' worth of requests that may arrive at once and still be answered in time.
     pub(crate) burst_seconds: f64,
+    /// Far more is offered than the limit lets through.
+    pub(crate) flooded: bool,
 }
 
 /// One token bucket.
@@ -54,9 +59,11 @@ impl Limit {
     /// The bucket of each of `holders` that split the total evenly.
     pub fn share(&self, holders: u32) -> Bucket {
         let rate = self.total / f64::from(holders.max(1));
+        let burst = (rate * self.burst_seconds).max(SMALLEST_BURST);
+        let share = if self.flooded { FLOOD_BURST_SHARE } else { 1.0 };
         Bucket {
             rate,
-            burst: (rate * self.burst_seconds).max(SMALLEST_BURST).round() as u32,
+            burst: (share * burst).round() as u32,
         }
     }
 }
@@ -117,6 +124,7 @@ pub enum Clamp {
     Probes,
     Somaxconn,
     MinimumRate,
+    Draining,
     OutsideTrainingRange,
     OtherMpm,
     ObjectiveUnreachable,
@@ -137,6 +145,7 @@ impl Clamp {
             Self::MinimumRate => {
                 "the limit is held at rateLimit.min, above what the pods can serve in time"
             }
+            Self::Draining => "the limit is halved until the pods have worked off their queue",
             Self::OutsideTrainingRange => {
                 "the settings or the load are outside what the model was trained on; profile a wider range"
             }

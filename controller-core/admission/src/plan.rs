@@ -4,6 +4,13 @@ use tailhold_predictor::{Metric, Model, Objective, Point, Span};
 
 use crate::{Settings, bounds::nearest};
 
+/// The share of the objective's time that the limit aims at.
+const AIM: f64 = 0.9;
+/// A pod keeps pace while it serves this share of its arrivals. The rest is noise in the samples.
+const KEEPING_PACE: f64 = 0.96;
+/// The ratio between the rates, or the slowdowns, that a search tries.
+pub(crate) const RESOLUTION: f64 = 1.005;
+
 /// A model of pods that take `slowdown` times as long over everything. Such pods behave as the
 /// measured ones do at that multiple of the rate, with every time stretched by it.
 #[derive(Clone, Copy)]
@@ -43,16 +50,38 @@ impl Planner<'_> {
             workers: nearest(workers, solution.max_request_workers),
             backlog: nearest(backlog, solution.listen_backlog),
         };
+        let limit = self.stretch(Point {
+            workers: solution.max_request_workers,
+            backlog: solution.listen_backlog,
+            rate: solution.rate_limit,
+        });
         // Fewer workers than were ever measured serve at least their share.
         let share = f64::from(settings.workers) / f64::from(solution.max_request_workers);
         Some(Plan {
             settings,
-            limit: solution.rate_limit * share.min(1.0) / self.slowdown,
+            limit: limit * share.min(1.0) / self.slowdown,
             feasible: solution.feasible,
-            outside_range: solution.limited_by_range
+            outside_range: limit * RESOLUTION > range.rate.max
                 || settings.workers != solution.max_request_workers
                 || settings.backlog != solution.listen_backlog,
         })
+    }
+
+    /// `solve` leaves room for the model's error, as its answer may never be checked. Here measured
+    /// latency checks it at every step, so the rate goes on up for as long as the pod keeps pace.
+    fn stretch(&self, solved: Point) -> f64 {
+        let holds = |rate: &f64| {
+            let predicted = self.model.predict(Point {
+                rate: *rate,
+                ..solved
+            });
+            let time = predicted.get(self.statistic).unwrap_or(f64::INFINITY);
+            *rate <= self.model.summary().range.rate.max
+                && self.slowdown * time <= AIM * self.response_time
+                && predicted.throughput >= KEEPING_PACE * rate
+        };
+        let rates = std::iter::successors(Some(solved.rate), |rate| Some(rate * RESOLUTION));
+        rates.take_while(holds).last().unwrap_or(solved.rate)
     }
 
     pub(crate) fn at(&self, settings: Settings) -> Option<Plan> {

@@ -4,8 +4,15 @@ use tailhold_admission::Config;
 use tailhold_api::{AdmissionPolicySpec, Bounds, Share};
 use tailhold_predictor::{Metric, Span};
 
+/// Its `maxDelay` is half the time between two tokens.
+const TRAEFIK_PATIENCE: f64 = 0.5;
+
 pub(super) fn config(spec: &AdmissionPolicySpec) -> Config {
     let objective = &spec.objective;
+    let traefik = spec
+        .rate_limit
+        .as_ref()
+        .and_then(|limit| limit.traefik.as_ref());
     Config {
         statistic: match objective.percentile {
             None => Metric::ResponseTime,
@@ -19,6 +26,7 @@ pub(super) fn config(spec: &AdmissionPolicySpec) -> Config {
         workers: span(spec.apache.max_request_workers),
         backlog: spec.apache.listen_backlog.map(span),
         min_rate: spec.rate_limit.as_ref().map_or(0.0, |limit| limit.min),
+        limiter_patience: traefik.map_or(0.0, |_| TRAEFIK_PATIENCE),
     }
 }
 

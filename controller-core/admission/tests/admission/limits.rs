@@ -25,6 +25,14 @@ fn a_flood_is_shed_down_to_what_the_pods_serve_in_time() {
 }
 
 #[test]
+fn the_bucket_is_small_only_during_a_flood() {
+    let mut rig = flooded(1);
+    assert!(rig.step().limit.unwrap().share(1).burst <= 4);
+    rig.offered = Some(35.0);
+    assert!(rig.step().limit.unwrap().share(1).burst >= 16);
+}
+
+#[test]
 fn the_total_stays_as_proxies_go_from_two_to_five() {
     let mut rig = flooded(2);
     let before = rig.step().limit.unwrap();
@@ -73,6 +81,28 @@ fn feedback_corrects_for_pods_that_are_40_percent_slower_and_lets_go_again() {
 
     rig.slowdown = 1.0;
     assert!(total(&rig.run(12)) > 0.93 * usual);
+}
+
+#[test]
+fn a_queue_from_too_many_admitted_is_drained_and_teaches_nothing() {
+    let mut rig = flooded(1);
+    let (usual, known) = (total(&rig.step()), rig.controller.memory().slowdown);
+    // Fifty answers a second, each after 8 s.
+    rig.distort =
+        |traffic| traffic.latency = Histogram::from_cumulative([(5.0, 0.0), (10.0, 750.0)], 6000.0);
+    let decision = rig.run(5);
+    assert!(total(&decision) <= 0.5 * usual && decision.clamps.contains(&Clamp::Draining));
+    assert_eq!(rig.controller.memory().slowdown, known);
+    rig.distort = |_| {};
+    assert!(total(&rig.step()) > 0.9 * usual);
+}
+
+#[test]
+fn time_spent_waiting_in_the_limiter_does_not_lower_the_limit() {
+    let mut rig = flooded(1);
+    let usual = total(&rig.step());
+    (rig.proxies, rig.config.limiter_patience, rig.offered) = (6, 0.5, Some(400.0));
+    assert!((total(&rig.run(30)) / usual - 1.0).abs() < 0.08);
 }
 
 #[test]

@@ -72,6 +72,7 @@ impl Rig {
                 workers: Span { min: 2, max: 256 },
                 backlog: None,
                 min_rate: 5.0,
+                limiter_patience: 0.0,
             },
             fleet: Fleet {
                 pods: vec![Some(report); pods],
@@ -118,6 +119,10 @@ impl Rig {
         let admitted = offered.min(self.limit);
         let pod = self.performance(admitted)?;
         let (served, p95) = (admitted * seconds * (1.0 - pod.blocking), self.p95());
+        // Under a flood, nearly all of the limiter's patience is used.
+        let wait = 0.8 * self.config.limiter_patience * f64::from(self.proxies) / self.limit;
+        let wait = if offered > self.limit { wait } else { 0.0 };
+        let p95 = p95 + wait;
         let buckets = [
             (0.95 * p95, 0.94 * served),
             (1.05 * p95, 0.96 * served),
@@ -127,7 +132,7 @@ impl Rig {
             window: INTERVAL,
             latency: Histogram::from_cumulative(
                 buckets,
-                served * self.slowdown * pod.response_time,
+                served * (self.slowdown * pod.response_time + wait),
             ),
             refused: (offered - admitted) * seconds,
             failed: admitted * seconds - served,

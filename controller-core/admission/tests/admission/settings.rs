@@ -41,10 +41,18 @@ fn workers_are_clamped_and_the_cause_is_named() {
     let free = Rig::new(2).run(2).workers.unwrap();
     assert!((6..=24).contains(&free), "{free}");
     type Case = (fn(&mut Rig), u32, Clamp);
-    let cases: [Case; 5] = [
+    let cases: [Case; 6] = [
         (
             |rig| rig.pods().take(1).for_each(|pod| pod.max_workers = 4),
             4,
+            Clamp::ServerLimit,
+        ),
+        (
+            |rig| {
+                rig.config.workers.min = 100;
+                rig.pods().for_each(|pod| pod.max_workers = 30);
+            },
+            30,
             Clamp::ServerLimit,
         ),
         (

@@ -7,7 +7,7 @@ use tailhold_admission::realisable;
 use tailhold_predictor::{Point, Span};
 
 /// The loads of one setting, as shares of its capacity. They rise, so only the last leaves a queue.
-const LOADS: [(f64, f64); 4] = [(0.1, 0.65), (0.65, 0.9), (0.85, 1.15), (1.1, 3.0)];
+const LOADS: [(f64, f64); 4] = [(0.15, 0.65), (0.65, 0.9), (0.85, 1.15), (1.1, 3.0)];
 /// More workers than it takes to get within this share of the most throughput add only waiting.
 const KNEE: f64 = 0.92;
 /// Steps of a sequence that fills a cube evenly at any length: powers of 1/g, where g⁴ = g + 1.
