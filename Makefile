@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 ## DURATION: the length of bench-live (30m) or soak (45m). SEED seeds them. Default: 1.
 ## RESULTS: where those two and bench-admission write. Default: .cache/, the target and the time.
 ## SCENARIOS: the folder of scenarios that `make bench` runs.
-## SECTIONS: runs only these parts of `make bench`: peers examples paper speed ablation variants blind main.
+## SECTIONS: runs only these parts of `make bench`: peers examples paper speed drift ablation variants blind main.
 IMAGE ?= tailhold:$(shell sed -n 's/^appVersion: //p' charts/tailhold/Chart.yaml)
 PROFILE ?= release
 

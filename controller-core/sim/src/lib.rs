@@ -30,6 +30,7 @@ pub use autoscaler::Autoscaler;
 pub use error::Error;
 pub use floor::{floor, pin_start};
 pub use monitor::{Cadence, View};
+pub use peers::RuleBased;
 pub use scenario::{
     Arrivals, Balancer, Change, Curve, Distribution, Load, Point, Scenario, Signals, Tier,
 };

@@ -6,4 +6,4 @@ mod rule_based;
 
 pub(crate) use hpa::{Hpa, Metric};
 pub(crate) use knative::Knative;
-pub(crate) use rule_based::RuleBased;
+pub use rule_based::RuleBased;

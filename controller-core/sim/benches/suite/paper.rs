@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 use tailhold_core::{Stages, Strategy};
-use tailhold_sim::{Autoscaler, Outcome, Scenario, Score, Tailhold, pin_start};
+use tailhold_sim::{
+    Autoscaler, Outcome, RuleBased, Scenario, Score, Simulation, Tailhold, pin_start,
+};
 
 use crate::Result;
 use crate::report::{mean, table};
@@ -13,6 +15,7 @@ use crate::report::{mean, table};
 const RUNS: u64 = 100;
 /// The paper's choice for the rule-based controller, for an error in milliseconds.
 const INPUT_SCALE: f64 = 1.0 / 500.0;
+const GAINS: [f64; 5] = [0.05, 0.1, 0.2, 0.35, 0.5];
 const SCORES: [&str; 3] = ["Deviation", "Violation", "Replicas"];
 
 /// Table I, with its control interval. Servers switch at once but for in the last experiment.
@@ -32,13 +35,18 @@ tiers:
 ";
 
 pub(crate) fn experiments(trace: &Path) -> Result<()> {
-    stationary()?;
+    let gain = stationary()?;
     let dynamic = service(&format!("{{trace: {}}}", serde_json::to_string(trace)?))?;
     let mut results = Vec::new();
     for target in (800..=1600).step_by(100) {
         let scenario = aimed(&dynamic, target)?;
         let ours = network(&scenario, Stages::default())?;
-        results.push((target, ours, rule_based(&scenario, INPUT_SCALE)?, scenario));
+        results.push((
+            target,
+            ours,
+            pool(&rule_based(&scenario, INPUT_SCALE, gain)?),
+            scenario,
+        ));
     }
     let at = |target: usize| &results[(target - 800) / 100];
     let adaptive = pool(&runs(|seed| {
@@ -97,7 +105,7 @@ pub(crate) fn experiments(trace: &Path) -> Result<()> {
             let theirs = if scale == INPUT_SCALE {
                 *usual
             } else {
-                rule_based(scenario, scale)?
+                pool(&rule_based(scenario, scale, gain)?)
             };
             let name = format!("{target} ms, 1/{:.0}", scale.recip());
             rows.push(row(&name, &theirs, differences(ours, &theirs).map(signed)));
@@ -113,15 +121,25 @@ pub(crate) fn experiments(trace: &Path) -> Result<()> {
     switching(&at(1000).3)
 }
 
-fn stationary() -> Result<()> {
+/// Returns the rule-based controller's best gain: the paper tuned it on this load too.
+fn stationary() -> Result<f64> {
     let mut scenario = aimed(&service("{rate: 12, duration: 2h}")?, 1000)?;
     // The fewest servers that keep up with the load, so that the controller has work to do.
     for (tier, replicas) in scenario.tiers.iter_mut().zip([1, 4, 4]) {
         tier.replicas = Some(replicas);
     }
     let mut rows = Vec::new();
-    for autoscaler in [Autoscaler::NeuralFuzzy, Autoscaler::RuleBasedFuzzy] {
-        let outcomes = runs(|seed| autoscaler.run(&scenario, INPUT_SCALE, seed))?;
+    let tried = GAINS.map(|gain| Ok((gain, rule_based(&scenario, INPUT_SCALE, gain)?)));
+    let tried: Vec<_> = tried.into_iter().collect::<Result<_>>()?;
+    let best = tried
+        .into_iter()
+        .min_by(|a, b| pool(&a.1).deviation().total_cmp(&pool(&b.1).deviation()));
+    let (gain, theirs) = best.ok_or("no gain was tried")?;
+    let ours = runs(|seed| Autoscaler::NeuralFuzzy.run(&scenario, 0.0, seed))?;
+    for (name, outcomes) in [
+        ("neural-fuzzy".into(), ours),
+        (format!("rule-based-fuzzy, gain {gain}"), theirs),
+    ] {
         let settling = mean(outcomes.iter().map(|outcome| {
             outcome
                 .windows
@@ -129,11 +147,7 @@ fn stationary() -> Result<()> {
                 .take_while(|window| window.latency > 1.0)
                 .count() as f64
         }));
-        rows.push(row(
-            &autoscaler.to_string(),
-            &pool(&outcomes),
-            [format!("{settling:.1}")],
-        ));
+        rows.push(row(&name, &pool(&outcomes), [format!("{settling:.1}")]));
     }
     let header = [
         &["Controller"][..],
@@ -146,7 +160,7 @@ fn stationary() -> Result<()> {
         &header,
         &rows,
     );
-    Ok(())
+    Ok(gain)
 }
 
 fn switching(scenario: &Scenario) -> Result<()> {
@@ -217,10 +231,11 @@ fn network(scenario: &Scenario, stages: Stages) -> Result<Score> {
     })?))
 }
 
-fn rule_based(scenario: &Scenario, scale: f64) -> Result<Score> {
-    Ok(pool(&runs(|seed| {
-        Autoscaler::RuleBasedFuzzy.run(scenario, scale, seed)
-    })?))
+fn rule_based(scenario: &Scenario, scale: f64, gain: f64) -> Result<Vec<Outcome>> {
+    runs(|seed| {
+        let scaler = Box::new(RuleBased::new(scenario, scale).with_gain(gain));
+        Ok(Simulation::new(scenario, scaler, seed)?.finish())
+    })
 }
 
 fn runs(

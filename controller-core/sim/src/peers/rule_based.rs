@@ -14,7 +14,9 @@ const OUTPUT_GAIN: f64 = 0.5;
 /// A shorter interval takes its share of the gain, as the whole would make it oscillate.
 const PAPERS_INTERVAL: Duration = Duration::from_secs(180);
 
-pub(crate) struct RuleBased {
+/// A fuzzy controller with fixed rules, on latency alone.
+pub struct RuleBased {
+    output_gain: f64,
     rules: [[f64; 7]; 7],
     /// Turns an error in milliseconds into an input from -1 to 1.
     input_scale: f64,
@@ -27,7 +29,8 @@ pub(crate) struct RuleBased {
 }
 
 impl RuleBased {
-    pub(crate) fn new(scenario: &Scenario, input_scale: f64) -> Self {
+    /// `input_scale` is per millisecond of error.
+    pub fn new(scenario: &Scenario, input_scale: f64) -> Self {
         let rule =
             |error: usize, change: usize| (6.0 - (error + change) as f64).clamp(-3.0, 3.0) / 3.0;
         let bounds = scenario
@@ -36,11 +39,20 @@ impl RuleBased {
         Self {
             rules: std::array::from_fn(|error| std::array::from_fn(|change| rule(error, change))),
             input_scale,
+            output_gain: OUTPUT_GAIN,
             target: scenario.target.as_secs_f64(),
             interval: scenario.interval,
             bounds: bounds.collect(),
             last_error: None,
             remainder: 0.0,
+        }
+    }
+
+    /// Sets the share of all replicas that the largest output moves in three minutes.
+    pub fn with_gain(self, output_gain: f64) -> Self {
+        Self {
+            output_gain,
+            ..self
         }
     }
 }
@@ -55,7 +67,8 @@ impl Scaler for RuleBased {
         let error = (self.target - latency) * 1000.0 * self.input_scale;
         let change = error - self.last_error.replace(error).unwrap_or(error);
         let output = fuzzy::alpha(error, change) * fuzzy::infer(&self.rules, error, change);
-        let output_gain = OUTPUT_GAIN * self.interval.div_duration_f64(PAPERS_INTERVAL).min(1.0);
+        let output_gain =
+            self.output_gain * self.interval.div_duration_f64(PAPERS_INTERVAL).min(1.0);
         let step = self.remainder + output_gain * output * f64::from(counts.iter().sum::<u32>());
         self.remainder = step.fract();
 
