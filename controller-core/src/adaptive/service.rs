@@ -11,7 +11,7 @@ use super::{
 use crate::{Utilization, controller::Moment, graph::Station, smoothing::Mean};
 
 /// The share of the whole cost that each stall buys for its station, and the most room in all.
-const STALL_ROOM: (f64, f64) = (0.015, 2.0);
+const STALL_ROOM: (f64, f64) = (0.05, 2.0);
 /// Minutes over which stalls are forgotten.
 const STALL_MEMORY: f64 = 360.0;
 
