@@ -96,10 +96,14 @@ impl Search {
         steady.changes = changes_until(scenario, time);
         steady.load = crate::Load::default();
         // Dropped requests would hide an overload from a low percentile.
-        steady.timeout = steady
-            .timeout
-            .max(steady.target * 10)
-            .min(Duration::from_secs(3600));
+        // With blocking calls, they would also hide which tier's replicas raise the throughput.
+        let blocks = steady.tiers.iter().any(|tier| tier.blocking);
+        let patience = if blocks {
+            Duration::MAX
+        } else {
+            steady.target * 10
+        };
+        steady.timeout = steady.timeout.max(patience).min(Duration::from_secs(3600));
         for tier in &mut steady.tiers {
             (tier.quota, tier.queue_limit) = (None, None);
             if let (true, Some(replicas)) = (tier.dependency, tier.replicas) {
@@ -159,10 +163,14 @@ impl Search {
         }
         if rate > 1e-6 {
             let mut trial = Trial::run(&self.scenario, &self.replicas, rate);
+            let before = self.replicas.clone();
             while trial.latency > goal
                 && let Some(better) = self.best_addition(&trial, rate)
             {
                 (self.replicas, trial) = better;
+            }
+            if trial.latency <= goal {
+                self.prune(&before, rate, goal);
             }
         }
         let tiers = self.scenario.tiers.iter().zip(&self.replicas);
@@ -172,13 +180,32 @@ impl Search {
             .sum()
     }
 
+    /// Takes back what blocking tiers gained since `before` and can spare. A slow callee queues
+    /// requests at its blocked caller, which then grows until the callee's turn comes.
+    fn prune(&mut self, before: &[u32], rate: f64, goal: f64) {
+        for (index, &least) in before.iter().enumerate() {
+            let mut too_few = least.saturating_sub(1);
+            while self.scenario.tiers[index].blocking && self.replicas[index] - too_few > 1 {
+                let mut fewer = self.replicas.clone();
+                fewer[index] = too_few.midpoint(fewer[index]);
+                if Trial::run(&self.scenario, &fewer, rate).latency <= goal {
+                    self.replicas = fewer;
+                } else {
+                    too_few = fewer[index];
+                }
+            }
+        }
+    }
+
     /// The step that lowers the percentile most for each replica, if any could help.
     fn best_addition(&self, now: &Trial, rate: f64) -> Option<(Vec<u32>, Trial)> {
         let tiers = &self.scenario.tiers;
         let has_room = |&tier: &usize| self.replicas[tier] < tiers[tier].max_replicas;
-        // A tier with a small share of the waiting is not worth a trial.
+        // A tier with a small share of the waiting is not worth a trial, unless a blocked caller
+        // waits in its place.
         let longest = now.waiting.iter().copied().fold(1e-9, f64::max);
-        let queues = |&tier: &usize| now.waiting[tier] >= longest / 50.0;
+        let blocks = tiers.iter().any(|tier| tier.blocking);
+        let queues = |&tier: &usize| blocks || now.waiting[tier] >= longest / 50.0;
         let attempt = |tier: usize| {
             let mut replicas = self.replicas.clone();
             let added = (replicas[tier] / 32).max(1);
