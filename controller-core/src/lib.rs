@@ -15,6 +15,7 @@ mod histogram;
 mod ledger;
 mod neural_fuzzy;
 mod observation;
+mod own_time;
 mod pods;
 mod reading;
 mod smoothing;

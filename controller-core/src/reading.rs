@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Config, Gap, Metrics, Timing, Utilization,
     graph::{Graph, Station},
+    own_time::{Delay, OwnTime, Window},
     pods::Pods,
-    smoothing::{Mean, Peak},
+    smoothing::Mean,
 };
 
 /// Data may be this many seconds older than two of its windows.
@@ -67,20 +68,6 @@ impl Reading {
     }
 }
 
-/// The mean request of a station or a dependency.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Delay {
-    /// Requests a second that it completed.
-    pub(crate) rate: f64,
-    /// Seconds spent in it, queueing included.
-    pub(crate) own: f64,
-    /// Seconds spent in its callees.
-    pub(crate) callees: f64,
-    /// Slow callees hide the own time. Pods are not scraped at one instant, so the difference of
-    /// two long times that are changing says little; and a blocked caller queues for its callee.
-    pub(crate) is_masked: bool,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TierReading {
     /// The pods that served the window.
@@ -99,8 +86,8 @@ pub(crate) struct Reader {
     growth: f64,
     /// By node.
     visits: Vec<Mean>,
-    /// By tier, its usual time in callees, and the longest of the last few windows.
-    callees: Vec<(Mean, Peak)>,
+    /// By tier.
+    own_times: Vec<OwnTime>,
 }
 
 impl Reader {
@@ -177,31 +164,21 @@ impl Reader {
                 .map(|timing| Delay {
                     rate: timing.count / window,
                     own: timing.sum / timing.count,
-                    callees: 0.0,
-                    is_masked: false,
+                    ..Delay::default()
                 });
         }
-        self.callees.resize(graph.tiers, Default::default());
+        let seen = Window {
+            graph: &graph,
+            timings: &timings,
+            visits: &visits,
+            end,
+            length: window,
+            weight: if is_slow { 0.0 } else { fresh },
+            target: config.target.as_secs_f64(),
+        };
+        self.own_times.resize(graph.tiers, OwnTime::default());
         for station in &graph.stations {
-            let delay = own_delay(station, &graph, &timings, &visits, window);
-            delays[station.head()] = delay.map(|delay| {
-                let (usual, peak) = &mut self.callees[station.head()];
-                let (target, longest) = (
-                    config.target.as_secs_f64(),
-                    peak.add(end, delay.callees, (1.5 * window).max(15.0)),
-                );
-                // With no usual time yet, only a callee that is slower than its caller hides it.
-                let limit = usual.get().map_or(delay.own.max(target), |usual| {
-                    (2.0 * usual).max(target / 2.0)
-                });
-                if !is_slow {
-                    usual.add(delay.callees, fresh, VISITS_MEMORY);
-                }
-                Delay {
-                    is_masked: longest > limit,
-                    ..delay
-                }
-            });
+            delays[station.head()] = self.own_times[station.head()].read(station, &seen);
         }
 
         // Histograms count completions. While a FIFO queue's delay grows by g seconds a second,
@@ -279,34 +256,4 @@ impl Reader {
         }
         self.visits.iter().map(|visits| visits.or(1.0)).collect()
     }
-}
-
-/// A station's time less that of its callees.
-fn own_delay(
-    station: &Station,
-    graph: &Graph,
-    timings: &[Option<Timing>],
-    visits: &[f64],
-    window: f64,
-) -> Option<Delay> {
-    let timing = timings[station.head()].filter(|timing| timing.count > 0.0)?;
-    let total = timing.sum / timing.count;
-    let callees = station.callees.iter().map(|&callee| {
-        let timing = timings[callee]?;
-        Some((
-            graph.calls_each(callee, visits),
-            timing.sum / timing.count.max(1e-9),
-        ))
-    });
-    let callees = station
-        .mode
-        .combine(callees.collect::<Option<Vec<_>>>()?.into_iter());
-    // The difference of two noisy means can come out below zero.
-    let own = (total - callees).max(0.005 * total).max(1e-6);
-    Some(Delay {
-        rate: timing.count / window,
-        own,
-        callees: callees.min(total),
-        is_masked: false,
-    })
 }

@@ -52,6 +52,8 @@ pub(super) struct Curve {
     points: Points,
     cliff: Option<Cliff>,
     pub(super) fit: Option<Fit>,
+    /// That of the latest window; see [`crate::own_time::Delay`].
+    pub(super) skew: f64,
     /// Seconds of windows since the last fit.
     unfitted: f64,
     /// The usual time in callees.
@@ -156,6 +158,7 @@ impl Curve {
             usage,
             callees: self.callees(),
             noise: self.noise(),
+            skew: self.skew,
             tolerable_wait,
             previous: self.fit.map(|fit| fit.likely),
         };
@@ -226,7 +229,7 @@ impl Curve {
             delay: shape.base + wait,
             ..window
         };
-        let sampling = sampling_variance(&expected, Some(shape));
+        let sampling = sampling_variance(&expected, Some(shape), self.skew);
         let error = (window.delay / expected.delay).ln() * expected.delay;
         let misfit = MISFIT.0 * expected.delay + MISFIT.1 * wait;
         let deviations = error / (self.noise() * sampling + misfit * misfit).sqrt();

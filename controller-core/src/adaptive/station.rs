@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::curve::{Curve, Point};
-use crate::{Utilization, controller::Moment, graph::Station, reading::Delay, smoothing::Mean};
+use crate::{Utilization, controller::Moment, graph::Station, own_time::Delay, smoothing::Mean};
 
 /// Own delay of this many targets is a backlog, if it is also three times the base.
 const BACKLOG: f64 = 1.3;
@@ -80,6 +80,7 @@ impl Knowledge {
             at: now,
         };
         let visits = reading.visits[station.head()];
+        self.curve.skew = delay.skew;
         self.file(
             moment,
             station,
@@ -146,7 +147,9 @@ impl Knowledge {
             .any(|tier| pods[*tier].joined_since(reading.end - reading.window - COLD));
         let (is_new, is_settled) = (!self.curve.is_mature(), reading.is_settled(station));
         if self.has_backlog {
-            if is_settled && (is_new || !may_be_cold) {
+            // Once clients give up, what a tier completes is no measure of what its workers can do.
+            let is_garbled = self.is_exact && reading.mean > 4.0 * target;
+            if is_settled && (is_new || !(may_be_cold || is_garbled)) {
                 // The window in which a backlog begins was full for only a part of its time.
                 let load = if is_queued(self.last_delay, BACKLOG) {
                     window.load
@@ -159,10 +162,8 @@ impl Knowledge {
         }
         // Behind another station's backlog, calls end early as their clients give up.
         let is_cut_short = standing.is_slow() && reading.mean > 3.0 * target;
-        let is_clean = is_settled
-            && !is_masked
-            && !is_cut_short
-            && !(may_be_cold && excess > 0.25 * delay.own);
+        let is_cold = may_be_cold && excess > 0.25 * delay.own;
+        let is_clean = is_settled && !(is_masked || is_cut_short || is_cold);
         // A rough first curve is better than none.
         let is_first = (likely.is_none() || (is_new && !standing.is_slow() && !is_masked))
             && !(standing.is_slow() && is_queued(delay.own, 0.3));

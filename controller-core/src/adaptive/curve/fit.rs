@@ -27,6 +27,8 @@ const WORST: f64 = 0.05;
 const MISFIT: (f64, f64) = (0.015, 0.1);
 /// The prior chance that a pod is full just when its CPU is.
 const CPU_BOUND: f64 = 0.3;
+/// Even scrapes at one instant leave this much, as requests straddle a window's ends.
+const LEAST_SKEW: f64 = 6e-5;
 
 /// What is known of one station.
 pub(super) struct Evidence<'a> {
@@ -42,6 +44,7 @@ pub(super) struct Evidence<'a> {
     pub(super) callees: f64,
     /// How many times more its delay varies than sampling explains.
     pub(super) noise: f64,
+    pub(super) skew: f64,
     /// Curves are ranked by the load at which they reach this wait.
     pub(super) tolerable_wait: f64,
     pub(super) previous: Option<Shape>,
@@ -56,8 +59,8 @@ pub(crate) struct Fit {
     pub(crate) worst: Shape,
 }
 
-/// The variance of a point's mean delay that comes from its number of requests.
-pub(super) fn sampling_variance(point: &Point, shape: Option<Shape>) -> f64 {
+/// The variance of a point's mean delay that comes from its number of requests, and from `skew`.
+pub(super) fn sampling_variance(point: &Point, shape: Option<Shape>, skew: f64) -> f64 {
     let base = shape.map_or(point.delay, |shape| shape.base);
     let utilization = shape
         .map_or(0.5, |shape| point.load / shape.capacity(point.callees))
@@ -65,7 +68,7 @@ pub(super) fn sampling_variance(point: &Point, shape: Option<Shape>) -> f64 {
     // Waits are correlated over a busy period, whose length grows as 1 / (1 - ρ)².
     let wait = (point.delay - base).max(0.0) / (1.0 - utilization);
     (point.delay.powi(2) + 6.0 * wait * wait) / point.requests
-        + (0.002 * point.callees).powi(2) * 15.0 / point.seconds
+        + point.callees.powi(2) * (LEAST_SKEW + 2.0 * skew) / point.seconds
 }
 
 impl Evidence<'_> {
@@ -194,7 +197,7 @@ impl Evidence<'_> {
         // No curve of this family is exact, and what was true hours ago is less so now.
         let misfit = MISFIT.0 * point.delay + MISFIT.1 * (point.delay - base).max(0.0);
         let aging = 1.0 + (self.now - point.at).abs() / AGING;
-        (misfit * aging).powi(2) + self.noise * sampling_variance(point, self.previous)
+        (misfit * aging).powi(2) + self.noise * sampling_variance(point, self.previous, self.skew)
     }
 
     /// The log prior of a capacity, from the utilization that a full replica would show.

@@ -1,5 +1,5 @@
 //! The commands that need no cluster, as users run them.
 
 mod predictor;
-mod validate;
 mod simulate;
+mod validate;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tailhold_core::{
     Bucket, Controller, Gap, Histogram, Metrics, Reason, Timing, Utilization, Verdict,
 };
-use tailhold_sim::{Point, Tailhold, floor};
+use tailhold_sim::{Point, Scenario, Tailhold, floor};
 
 use super::{APP, CALM, DB, ONSET, Run, WEB, change, minutes, plateaus, shop};
 
@@ -196,5 +196,40 @@ fn pods_that_are_not_scraped_are_not_less_load() {
         );
         assert_eq!(run.misses(ONSET..60.0), 0);
         run.assert_capacity_kept(APP, 60.0);
+    }
+}
+
+#[test]
+fn scrapes_at_different_instants_do_not_make_an_idle_caller_grow() {
+    let yaml = "{load: {rate: 10, duration: 5m}, target: 750ms, interval: 5s, scrape: 1s,
+        signals: {workers: true}, tiers: [
+        {name: web, serviceTime: 10ms, cv: 0.5, workers: 4, startup: 15s, replicas: 1},
+        {name: app, serviceTime: 150ms, cv: 0.5, workers: 2, startup: 15s, replicas: 2},
+        {name: db, serviceTime: 20ms, cv: 0.5, workers: 4, startup: 15s, replicas: 1}]}";
+    for (lagging, lag, onset) in [WEB, APP, DB]
+        .into_iter()
+        .flat_map(|tier| [0.1, 0.3, 0.5].map(|lag| (tier, lag)))
+        .flat_map(|(tier, lag)| [0.8, 0.82, 0.85, 0.87, 1.5, 2.53].map(|onset| (tier, lag, onset)))
+    {
+        let mut scenario = Scenario::parse(yaml).unwrap();
+        plateaus(&mut scenario, 10.0, &[(onset, 40.0)]);
+        let mut before: Option<Timing> = None;
+        let run = Run::tampered(&scenario, |_, seen| {
+            let Ok(metrics) = &mut seen.metrics else {
+                return;
+            };
+            let Some(timing) = &mut metrics.tiers[lagging].timing else {
+                return;
+            };
+            // This tier's window starts earlier, by a share `lag` of its length.
+            let earlier = before.replace(*timing).unwrap_or(*timing);
+            timing.count += lag * (earlier.count - timing.count);
+            timing.sum += lag * (earlier.sum - timing.sum);
+        });
+        let most = [WEB, APP, DB].map(|tier| run.most(tier, 0.0..5.0));
+        assert!(
+            matches!(most, [1, 4..=14, 1]),
+            "{most:?}: tier {lagging} lags by {lag}, at {onset}"
+        );
     }
 }
