@@ -34,7 +34,7 @@ site_images := $(addprefix .cache/images/,apache.tar traefik.tar toolbox.tar)
 # These also need Apache, Traefik and the command line as images.
 with_site := demo test-e2e cluster-load bench-admission
 in_cluster = IMAGES="$(test_images)" $(cluster) run
-scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster)
+scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster e2e/run-tests)
 
 .PHONY: help bench tools demo test lint test-unit test-e2e bench-live soak generate image cluster-up cluster-load cluster-down programs release-shop test-programs
 
@@ -67,7 +67,7 @@ test-unit: tools ## Run the tests that need no cluster
 
 test-e2e: test-programs ## Run the end-to-end tests in a cluster of their own
 	@$(pack_test_images)
-	$(in_cluster) cargo test --locked --workspace --test e2e -- --test-threads=8 $(TESTS)
+	$(in_cluster) e2e/run-tests $(TESTS)
 
 bench-live: programs release-shop ## Compare Tailhold with real HPAs on real pods; needs TRACE
 	$(if $(TRACE),,$(error Set TRACE to a CSV file with the columns seconds and rps))

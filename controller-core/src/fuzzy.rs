@@ -62,7 +62,13 @@ impl Regulator {
         } else {
             1.0
         };
-        let output = gain * firing.output();
+        // Neighbouring rules overlap, but nothing is added while latency is low and not rising.
+        let most = if error > 0.0 && error + change > 0.0 {
+            0.0
+        } else {
+            f64::MAX
+        };
+        let output = (gain * firing.output()).min(most);
         self.uncredited.push_back((now, firing));
         output
     }

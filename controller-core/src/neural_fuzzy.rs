@@ -45,6 +45,13 @@ impl NeuralFuzzy {
             .map(|(peak, seconds)| peak.add(now, *seconds, 30.0));
         let blame: Vec<f64> = held.collect();
         let worst = blame.iter().copied().fold(0.0, f64::max);
+        // Replicas go where requests wait, so they wait for a window that shows where that is.
+        let is_hidden = reading.delays.iter().flatten().any(|delay| delay.is_masked);
+        let least_shown = config.target.as_secs_f64() / 4.0;
+        if standing.is_slow() && is_hidden && queueing.iter().all(|seconds| *seconds < least_shown)
+        {
+            return wishes;
+        }
         if !moment.is_in_control() || pods.iter().any(|pods| pods.live.rolling_out) {
             self.regulator.interrupt();
         }

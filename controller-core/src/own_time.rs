@@ -47,6 +47,7 @@ pub(crate) struct OwnTime {
     longest_callees: Peak,
     skew: Mean,
     last_own: Option<f64>,
+    had_jumped: bool,
 }
 
 impl OwnTime {
@@ -89,7 +90,8 @@ impl OwnTime {
             .last_own
             .replace(own)
             .is_some_and(|last| own > 2.0 * last + callees / 4.0);
-        let is_masked = longest > slow || (is_skewed && has_jumped);
+        let is_first_jump = !std::mem::replace(&mut self.had_jumped, has_jumped) && has_jumped;
+        let is_masked = longest > slow || (is_skewed && is_first_jump);
 
         self.usual_callees.add(callees, window.weight, MEMORY);
         if !is_masked {

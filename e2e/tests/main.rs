@@ -1,4 +1,4 @@
-//! End-to-end tests. They start in alphabetical order, so the slowest module sorts first.
+//! End-to-end tests. `e2e/run-tests` runs `autoscaling` first, and by itself.
 
 mod admission;
 mod autoscaling;

@@ -161,7 +161,14 @@ impl Service {
         };
         let whole: f64 = moment.reading.graph.stations.iter().map(cost).sum();
         let cheapness = (whole / cost(station).max(1e-12) - 3.0).max(0.0);
-        (STALL_ROOM.0 * self.tiers[station.head()].stalls * cheapness).min(STALL_ROOM.1)
+        let known = &self.tiers[station.head()];
+        // A long request holds up only one worker of a pool.
+        let pool = known
+            .curve
+            .fit
+            .filter(|_| known.is_exact)
+            .map_or(1.0, |fit| fit.likely.capacity(0.0) * fit.likely.base);
+        (STALL_ROOM.0 * known.stalls * cheapness).min(STALL_ROOM.1) / pool.max(1.0)
     }
 
     /// The model on one of each station's curves.

@@ -135,7 +135,13 @@ impl Network {
             };
             let gradient = then.gradient(cause.inputs);
             let weight = rule.weight + WEIGHT_RATE * delta * gradient.weight;
-            rule.weight = weight.clamp(WEIGHTS.0, WEIGHTS.1);
+            // A step in load follows low latency, and must not teach that low latency needs more.
+            let is_low = rule.terms[0].mean + rule.terms[1].mean > 0.0;
+            rule.weight = if is_low {
+                weight.clamp(WEIGHTS.0, 0.0)
+            } else {
+                weight.clamp(0.0, WEIGHTS.1)
+            };
             for (term, by) in rule.terms.iter_mut().zip(gradient.terms) {
                 term.mean = (term.mean + SHAPE_RATE * delta * by.mean).clamp(-1.0, 1.0);
                 term.width = (term.width + SHAPE_RATE * delta * by.width).clamp(WIDTHS.0, WIDTHS.1);
@@ -204,6 +210,15 @@ mod tests {
             network.rules[1].terms[1], network.rules[0].terms[1],
             "a similar term is reused"
         );
+    }
+
+    #[test]
+    fn a_rule_for_low_latency_never_learns_to_add_capacity() {
+        let mut network = Network::default();
+        network.grow([0.5, 0.0]);
+        let cause = network.fire([0.5, 0.0]);
+        (0..50).for_each(|_| network.learn(&cause, 2.0));
+        assert!(network.fire([0.5, 0.0]).output() <= 0.0);
     }
 
     #[test]

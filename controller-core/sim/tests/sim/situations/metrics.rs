@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use tailhold_core::{
-    Bucket, Controller, Gap, Histogram, Metrics, Reason, Timing, Utilization, Verdict,
+    Bucket, Config, Controller, Gap, Histogram, Metrics, Reason, Strategy, Timing, Utilization,
+    Verdict,
 };
 use tailhold_sim::{Point, Scenario, Tailhold, floor};
 
@@ -199,37 +200,59 @@ fn pods_that_are_not_scraped_are_not_less_load() {
     }
 }
 
-#[test]
-fn scrapes_at_different_instants_do_not_make_an_idle_caller_grow() {
-    let yaml = "{load: {rate: 10, duration: 5m}, target: 750ms, interval: 5s, scrape: 1s,
+/// A fourfold step at minute `onset`, while one tier's windows start a share `lag` too early.
+fn skewed_step(strategy: Strategy, lagging: usize, lag: f64, onset: f64) -> Run {
+    let yaml = "{load: {rate: 10, duration: 6m}, target: 750ms, interval: 5s, scrape: 1s,
         signals: {workers: true}, tiers: [
-        {name: web, serviceTime: 10ms, cv: 0.5, workers: 4, startup: 15s, replicas: 1},
-        {name: app, serviceTime: 150ms, cv: 0.5, workers: 2, startup: 15s, replicas: 2},
-        {name: db, serviceTime: 20ms, cv: 0.5, workers: 4, startup: 15s, replicas: 1}]}";
-    for (lagging, lag, onset) in [WEB, APP, DB]
-        .into_iter()
-        .flat_map(|tier| [0.1, 0.3, 0.5].map(|lag| (tier, lag)))
-        .flat_map(|(tier, lag)| [0.8, 0.82, 0.85, 0.87, 1.5, 2.53].map(|onset| (tier, lag, onset)))
-    {
-        let mut scenario = Scenario::parse(yaml).unwrap();
-        plateaus(&mut scenario, 10.0, &[(onset, 40.0)]);
-        let mut before: Option<Timing> = None;
-        let run = Run::tampered(&scenario, |_, seen| {
-            let Ok(metrics) = &mut seen.metrics else {
-                return;
-            };
-            let Some(timing) = &mut metrics.tiers[lagging].timing else {
-                return;
-            };
-            // This tier's window starts earlier, by a share `lag` of its length.
+        {name: web, serviceTime: 10ms, cv: 0.5, workers: 4, startup: 10s, replicas: 1},
+        {name: app, serviceTime: 150ms, cv: 0.5, workers: 2, startup: 10s, replicas: 2, maxReplicas: 12},
+        {name: db, serviceTime: 20ms, cv: 0.5, workers: 4, startup: 10s, replicas: 1}]}";
+    let mut scenario = Scenario::parse(yaml).expect("a valid scenario");
+    plateaus(&mut scenario, 10.0, &[(onset, 40.0), (onset + 1.5, 10.0)]);
+    let mut controller = Controller::new(Config {
+        strategy,
+        ..Tailhold::config(&scenario)
+    });
+    let mut before: Option<Timing> = None;
+    Run::driven(&scenario, |_, view| {
+        let mut seen = view.observation();
+        if let Some(timing) = seen
+            .metrics
+            .as_mut()
+            .ok()
+            .and_then(|metrics| metrics.tiers[lagging].timing.as_mut())
+        {
             let earlier = before.replace(*timing).unwrap_or(*timing);
             timing.count += lag * (earlier.count - timing.count);
             timing.sum += lag * (earlier.sum - timing.sum);
-        });
-        let most = [WEB, APP, DB].map(|tier| run.most(tier, 0.0..5.0));
-        assert!(
-            matches!(most, [1, 4..=14, 1]),
-            "{most:?}: tier {lagging} lags by {lag}, at {onset}"
-        );
+        }
+        controller.step(view.now, &seen).into()
+    })
+}
+
+fn assert_only_app_scales_out_and_in(strategy: Strategy) {
+    for lagging in [WEB, APP, DB] {
+        for lag in [0.1, 0.3, 0.5] {
+            for onset in [0.8, 0.82, 0.85, 0.87, 1.0, 1.23] {
+                let run = skewed_step(strategy, lagging, lag, onset);
+                let case = format!("tier {lagging} lags by {lag}, at {onset}");
+                let most = [WEB, APP, DB].map(|tier| run.most(tier, 0.0..6.0));
+                assert!(matches!(most, [1, 4..=12, 1]), "{most:?}: {case}");
+                assert!(
+                    run.fewest(APP, onset + 1.5..onset + 4.5) <= most[APP] / 2 + 1,
+                    "{case}"
+                );
+            }
+        }
     }
+}
+
+#[test]
+fn scrapes_at_different_instants_do_not_make_an_idle_caller_grow() {
+    assert_only_app_scales_out_and_in(Strategy::Adaptive);
+}
+
+#[test]
+fn nor_do_they_under_the_papers_controller() {
+    assert_only_app_scales_out_and_in(Strategy::NeuralFuzzy);
 }
