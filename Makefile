@@ -100,7 +100,7 @@ cluster-down: ## End that cluster and remove its folder
 	@$(cluster) down
 
 programs:
-	cargo build --locked -p tailhold-operator -p tailhold-shop -p tailhold-e2e
+	cargo build --locked -p tailhold-operator -p tailhold-shop -p tailhold-e2e -p tailhold
 
 # Unoptimised, several shops take most of two cores, and that wait would be measured as latency.
 bench-live soak: shop := release
@@ -141,8 +141,8 @@ bench-admission: programs release-shop $(venv)/installed ## Profile and overload
 	@$(in_cluster) $(bin)/bench-admission --out "$(admission_results)" $(PARTS:%=--parts %) \
 		--compare $(bin)/examples/benchmark --python $(venv)/bin/python
 
-site: programs
-	cargo build --locked -p tailhold
+# Each target that needs it has built the programs by then.
+site:
 	@e2e/cluster/pack-site $(bin) .cache/images
 
 .PHONY: bench-fleet
