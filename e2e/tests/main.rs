@@ -1,4 +1,4 @@
-//! End-to-end tests. `e2e/run-tests` runs `autoscaling` first, and by itself.
+//! End-to-end tests. `e2e/run-tests` runs those that judge latency by themselves.
 
 mod admission;
 mod autoscaling;
