@@ -7,6 +7,9 @@ use crate::{controller::Moment, fuzzy::Regulator};
 
 /// The most that it adds, as a logarithm.
 const MAX_BOOST: f64 = 2.3;
+/// What it gives back each second at the least. Where even an idle service is near the target, the
+/// error stays small however many replicas there are, and the network alone would keep them.
+const SLOWEST_RELEASE: f64 = 0.1 / 60.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Correction {
@@ -33,8 +36,9 @@ impl Correction {
             .regulator
             .adjust(now, error, moment.switching_time(), config.stages);
         if !standing.is_slow() {
+            let change = output.min(-SLOWEST_RELEASE * reading.fresh);
             for boost in &mut self.boosts {
-                *boost = (*boost + output.min(0.0)).max(0.0);
+                *boost = (*boost + change).max(0.0);
             }
             return;
         }
