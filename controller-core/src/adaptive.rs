@@ -208,7 +208,9 @@ impl Adaptive {
         let regretted = self.patience.regrets[tier].floor(moment.now, self.traffic.load.minute());
         // Regret settles close calls only; a faster release makes far fewer replicas do.
         let is_close = f64::from(planned.saturating_add(1)) >= 0.93 * f64::from(live.wanted);
-        let floor = if known.curve.is_in_doubt() {
+        // Only traffic can settle a doubt, so an idle service does not wait for that.
+        let has_traffic = self.traffic.load.recent() * moment.reading.window >= 5.0;
+        let floor = if known.curve.is_in_doubt() && has_traffic {
             live.wanted
         } else if is_close {
             regretted.min(live.wanted)

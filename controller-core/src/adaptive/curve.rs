@@ -28,7 +28,7 @@ const MISFIT: (f64, f64) = (0.03, 0.2);
 const SLACKS: [f64; 2] = [0.8, 1.4];
 /// One window counts for at most this many deviations, so that a stall is no release.
 const MOST_EVIDENCE: f64 = 2.5;
-/// The sum of deviations that shows a release. After an unexplained backlog, half will do.
+/// The sum of deviations that shows a release. After a backlog, half will do.
 const RELEASE: f64 = 6.0;
 
 /// A load at which the station was full.
@@ -60,7 +60,7 @@ pub(super) struct Curve {
     callees: Mean,
     /// Squared errors of single windows, over what sampling explains.
     noise: Mean,
-    /// Seconds of calm windows that must follow an unexplained backlog before the curve is trusted.
+    /// Seconds of calm windows that must follow a backlog before the curve is trusted.
     unconfirmed: f64,
     /// Upward and downward.
     departures: [Departure; 2],
@@ -128,7 +128,6 @@ impl Curve {
             }
         }
         self.cliff = Some(cliff);
-        self.unconfirmed = 4.0 * served.seconds;
         self.unfitted = REFIT;
     }
 
@@ -176,6 +175,11 @@ impl Curve {
     /// Requests a second at which a replica is most likely full.
     pub(super) fn capacity(&self) -> Option<f64> {
         Some(self.fit?.likely.capacity(self.callees()))
+    }
+
+    /// Distrusts the curve until four calm windows of so many `seconds` have tested it.
+    pub(super) fn doubt(&mut self, seconds: f64) {
+        self.unconfirmed = 4.0 * seconds;
     }
 
     /// Whether the station may have become slower than its curve says.

@@ -147,6 +147,7 @@ impl Knowledge {
             .any(|tier| pods[*tier].joined_since(reading.end - reading.window - COLD));
         let (is_new, is_settled) = (!self.curve.is_mature(), reading.is_settled(station));
         if self.has_backlog {
+            self.curve.doubt(window.seconds);
             // Once clients give up, what a tier completes is no measure of what its workers can do.
             let is_garbled = self.is_exact && reading.mean > 4.0 * target;
             if is_settled && (is_new || !(may_be_cold || is_garbled)) {

@@ -256,3 +256,10 @@ fn scrapes_at_different_instants_do_not_make_an_idle_caller_grow() {
 fn nor_do_they_under_the_papers_controller() {
     assert_only_app_scales_out_and_in(Strategy::NeuralFuzzy);
 }
+
+#[test]
+fn traffic_that_ends_in_an_overload_steps_down_to_the_minimum() {
+    let mut scenario = shop(55.0);
+    plateaus(&mut scenario, 200.0, &[(ONSET, 700.0), (ONSET + 0.6, 0.0)]);
+    assert_eq!(Run::of(&scenario).most_in_all(50.0..55.0), 3);
+}
