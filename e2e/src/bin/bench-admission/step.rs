@@ -13,7 +13,7 @@ const RATE: f64 = Site::CAPACITY;
 const MAX_REPLICAS: u32 = 12;
 const CALM_SECONDS: f64 = 45.0;
 const STEP_SECONDS: f64 = 120.0;
-/// The calm load uses about 45% of the cores, so no lower target would keep the HPA at two pods.
+/// The calm load uses about 45% of the cores, so with a lower target the HPA would start far ahead.
 const HPA_PERCENT: u32 = 45;
 const ADVANTAGE: f64 = 2.0;
 
