@@ -47,3 +47,37 @@ subjects:
     name: {{ include "tailhold.serviceAccount" . }}
     namespace: {{ .Release.Namespace | quote }}
 {{- end -}}
+
+{{/* Grants rules in each of the namespaces, or cluster-wide. It takes the root, a suffix for the name, and the rules. */}}
+{{- define "tailhold.grant" -}}
+{{- $root := index . 0 }}
+{{- $name := print (include "tailhold.globalName" $root) (index . 1) }}
+{{- $rules := index . 2 | trim }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $root.Values.namespaces) }}
+{{- range $namespace := $root.Values.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "tailhold.labels" $root | nindent 4 }}
+rules:
+  {{- $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "tailhold.labels" $root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+{{ include "tailhold.subjects" $root }}
+{{- end }}
+{{- end }}

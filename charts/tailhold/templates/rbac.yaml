@@ -1,48 +1,25 @@
-{{- if .Values.rbac.create }}
-{{- $kind := ternary "ClusterRole" "Role" (empty .Values.namespaces) }}
-{{- range $namespace := .Values.namespaces | default (list "") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}
-metadata:
-  name: {{ include "tailhold.globalName" $ }}
-  {{- with $namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels:
-    {{- include "tailhold.labels" $ | nindent 4 }}
-rules:
-  # Follow guarantees, and report on them.
-  - {apiGroups: [tailhold.io], resources: [delayguarantees], verbs: [list, watch]}
-  - {apiGroups: [tailhold.io], resources: [delayguarantees/status], verbs: [patch]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
-  # Keep what is learned.
-  - {apiGroups: [tailhold.io], resources: [learnedstates], verbs: [get, create, patch]}
-  # Read workloads, and change nothing but their replicas.
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale], verbs: [patch]}
-  {{- range $.Values.rbac.scalableKinds }}
-  - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ .resource }}], verbs: [get]}
-  - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ .resource }}/scale], verbs: [get, patch]}
-  {{- end }}
-  # Stand back from other autoscalers.
-  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
-  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
-  # Quote the scheduler when pods find no node.
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  name: {{ include "tailhold.globalName" $ }}
-  {{- with $namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels:
-    {{- include "tailhold.labels" $ | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ include "tailhold.globalName" $ }}}
-{{ include "tailhold.subjects" $ }}
+{{- define "tailhold.rules" }}
+# Follow guarantees, and report on them.
+- {apiGroups: [tailhold.io], resources: [delayguarantees], verbs: [list, watch]}
+- {apiGroups: [tailhold.io], resources: [delayguarantees/status], verbs: [patch]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+# Keep what is learned.
+- {apiGroups: [tailhold.io], resources: [learnedstates], verbs: [get, create, patch]}
+# Read workloads, and change nothing but their replicas.
+- {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale], verbs: [patch]}
+{{- range .Values.rbac.scalableKinds }}
+- {apiGroups: [{{ quote .apiGroup }}], resources: [{{ .resource }}], verbs: [get]}
+- {apiGroups: [{{ quote .apiGroup }}], resources: [{{ .resource }}/scale], verbs: [get, patch]}
 {{- end }}
+# Stand back from other autoscalers.
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+- {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
+# Quote the scheduler when pods find no node.
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+{{- end }}
+{{- if .Values.rbac.create }}
+{{- include "tailhold.grant" (list . "" (include "tailhold.rules" .)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
