@@ -25,8 +25,10 @@ impl TryFrom<String> for Span {
     type Error = UnitError;
 
     fn try_from(text: String) -> Result<Self, UnitError> {
+        // The parser takes no text, or signs alone, for zero, and `+-1s` for a second.
+        let unsigned = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
         match text.parse::<kube::core::Duration>() {
-            Ok(parsed) if !text.is_empty() && !parsed.is_negative() => Ok(Self(parsed.into())),
+            Ok(parsed) if unsigned => Ok(Self(parsed.into())),
             _ => Err(UnitError::Span(text)),
         }
     }
@@ -157,10 +159,10 @@ mod tests {
     }
 
     #[test]
-    fn durations_are_never_empty_or_negative() {
+    fn durations_are_never_empty_or_signed() {
         let span = |text: &str| Span::try_from(text.to_owned()).map(|span| span.0);
         assert_eq!(span("1m30s"), Ok(Duration::from_secs(90)));
-        for bad in ["", "-1s", "600", "1d"] {
+        for bad in ["", "-1s", "+", "+-1s", "600", "1d", "99999999999999999999h"] {
             assert!(span(bad).is_err(), "{bad}");
         }
     }
