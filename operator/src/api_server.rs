@@ -2,7 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kube::{Client, api::PatchParams, runtime::events::Reporter};
+use kube::{
+    Client,
+    api::{PatchParams, PostParams},
+    runtime::events::Reporter,
+};
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{leader::Standing, telemetry::Telemetry};
@@ -115,6 +119,13 @@ impl ApiServer {
         let result = with_deadline(Box::pin(call)).await;
         self.telemetry.count_write(what, result.is_ok());
         result
+    }
+}
+
+pub(crate) fn post_params() -> PostParams {
+    PostParams {
+        field_manager: Some(FIELD_MANAGER.into()),
+        ..PostParams::default()
     }
 }
 

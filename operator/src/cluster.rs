@@ -71,6 +71,17 @@ impl Cluster {
         mirror.look(namespace, |workloads| workloads.get(&target.name).cloned())
     }
 
+    /// The Ready pods of a Deployment.
+    pub(crate) fn ready(&self, namespace: &str, deployment: &str) -> Option<u32> {
+        self.deployments
+            .look(namespace, |all| Some(all.get(deployment)?.ready))
+    }
+
+    /// Waits until `holds`, which is asked again whenever a Deployment changes.
+    pub(crate) async fn until(&self, holds: impl Fn() -> bool) {
+        self.deployments.until(holds).await;
+    }
+
     /// Whatever has a better claim to `target` than `guarantee` has.
     pub(crate) fn rival(
         &self,

@@ -7,14 +7,10 @@ use std::{
 };
 
 use futures::{StreamExt, future::join_all, stream::select_all};
-use kube::{
-    ResourceExt,
-    api::{ApiResource, ObjectMeta},
-    runtime::watcher::Event,
-};
+use kube::{ResourceExt, api::ApiResource, runtime::watcher::Event};
 use serde::Deserialize;
 use serde_json::Value;
-use tailhold_api::{DelayGuarantee, Partial, Scaler};
+use tailhold_api::Partial;
 use tokio::{
     sync::watch,
     task::JoinHandle,
@@ -26,8 +22,8 @@ use crate::{
     Context,
     args::Args,
     mirror::{self, covers},
+    order::{Kind, Order},
     pace::Pacer,
-    service::{Order, Service},
 };
 
 /// Left undecoded, so that one malformed resource cannot stop the watch.
@@ -38,28 +34,10 @@ struct Body {
     status: Value,
 }
 
-/// A kind of resource that has a control loop.
-pub(crate) trait Kind {
-    /// One generation of a resource.
-    type Order;
-
-    fn resource() -> ApiResource;
-
-    fn order(metadata: ObjectMeta, spec: Value) -> Self::Order;
-
-    /// Steps until the orders end.
-    fn run(
-        context: Arc<Context>,
-        orders: watch::Receiver<Arc<Self::Order>>,
-        status: Value,
-        first_step: Instant,
-    ) -> impl Future<Output = ()> + Send + 'static;
-}
-
 struct Loop<K: Kind> {
     generation: Option<i64>,
     namespace: String,
-    orders: watch::Sender<Arc<K::Order>>,
+    orders: watch::Sender<Arc<Order<K>>>,
     task: JoinHandle<()>,
 }
 
@@ -81,7 +59,7 @@ impl<K: Kind> Fleet<K> {
 
     /// Runs until it is dropped.
     pub(crate) async fn follow(&mut self, args: &Args) {
-        let (scopes, resource) = (args.scopes(), K::resource());
+        let (scopes, resource) = (args.scopes(), ApiResource::erase::<K>(&()));
         let selector = args.shard_selector.as_deref();
         let mut changes = select_all(scopes.iter().enumerate().map(|(index, scope)| {
             let changes =
@@ -134,23 +112,24 @@ impl<K: Kind> Fleet<K> {
                 running.generation = generation;
                 running
                     .orders
-                    .send_replace(order::<K>(object.metadata, object.body.spec));
+                    .send_replace(Arc::new(Order::new(object.metadata, object.body.spec)));
             }
             return;
         }
         let namespace = object.namespace().unwrap_or_default();
         let span = info_span!(
             "resource",
-            kind = K::resource().kind,
+            kind = &*K::kind(&()),
             namespace,
             object = object.name_any()
         );
-        let (orders, receiver) = watch::channel(order::<K>(object.metadata, object.body.spec));
+        let (orders, receiver) =
+            watch::channel(Arc::new(Order::new(object.metadata, object.body.spec)));
         let first_step = self.pacer.first_step(Instant::now());
         let run = K::run(
             self.context.clone(),
             receiver,
-            object.body.status,
+            serde_json::from_value(object.body.status).unwrap_or_default(),
             first_step,
         );
         let task = tokio::spawn(run.instrument(span));
@@ -169,54 +148,5 @@ impl<K: Kind> Fleet<K> {
         if let Some(running) = object.uid().and_then(|uid| self.loops.remove(&uid)) {
             running.task.abort();
         }
-    }
-}
-
-fn order<K: Kind>(metadata: ObjectMeta, spec: Value) -> Arc<K::Order> {
-    let metadata = ObjectMeta {
-        namespace: metadata.namespace,
-        name: metadata.name,
-        uid: metadata.uid,
-        generation: metadata.generation,
-        creation_timestamp: metadata.creation_timestamp,
-        ..ObjectMeta::default()
-    };
-    Arc::new(K::order(metadata, spec))
-}
-
-impl Kind for DelayGuarantee {
-    type Order = Order;
-
-    fn resource() -> ApiResource {
-        Scaler::DelayGuarantee.resource()
-    }
-
-    fn order(metadata: ObjectMeta, spec: Value) -> Order {
-        let guarantee = match serde_json::from_value(spec) {
-            Ok(spec) => Ok(DelayGuarantee {
-                metadata: metadata.clone(),
-                spec,
-                status: None,
-            }),
-            Err(error) => Err(format!("spec: {error}")),
-        };
-        let guarantee = guarantee.and_then(|guarantee| match guarantee.spec.check() {
-            Ok(()) => Ok(guarantee),
-            Err(invalid) => Err(invalid.to_string()),
-        });
-        Order {
-            metadata,
-            guarantee,
-        }
-    }
-
-    fn run(
-        context: Arc<Context>,
-        orders: watch::Receiver<Arc<Order>>,
-        status: Value,
-        first_step: Instant,
-    ) -> impl Future<Output = ()> + Send + 'static {
-        let status = serde_json::from_value(status).unwrap_or_default();
-        Service::new(context, orders, status).run(first_step)
     }
 }

@@ -8,6 +8,7 @@ mod cluster;
 mod fleet;
 mod leader;
 mod mirror;
+mod order;
 mod pace;
 mod policy;
 mod report;

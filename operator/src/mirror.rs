@@ -4,8 +4,9 @@ use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
 
 use futures::{Stream, StreamExt};
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::ApiResource,
+    core::DynamicResourceScope,
     runtime::{
         WatchStreamExt,
         watcher::{self, Event, watcher},
@@ -22,6 +23,17 @@ pub(crate) type Scope = Option<String>;
 /// A page is held whole while it is decoded, so this bounds the memory of a listing.
 const PAGE: u32 = 100;
 
+/// A kind's objects within a scope.
+pub(crate) fn api<K>(client: &Client, scope: &Scope, resource: &ApiResource) -> Api<K>
+where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+{
+    match scope {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+        None => Api::all_with(client.clone(), resource),
+    }
+}
+
 /// The changes to a kind's objects. It retries for ever.
 pub(crate) fn changes<B: Clone + Debug + DeserializeOwned + Send + 'static>(
     client: &Client,
@@ -29,15 +41,11 @@ pub(crate) fn changes<B: Clone + Debug + DeserializeOwned + Send + 'static>(
     resource: &ApiResource,
     selector: Option<&str>,
 ) -> impl Stream<Item = watcher::Result<Event<Partial<B>>>> + use<B> {
-    let api = match scope {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
-        None => Api::all_with(client.clone(), resource),
-    };
     let config = watcher::Config {
         label_selector: selector.map(Into::into),
         ..watcher::Config::default().page_size(PAGE)
     };
-    watcher(api, config).default_backoff()
+    watcher(api(client, scope, resource), config).default_backoff()
 }
 
 /// Whether the mirrored kind must be installed.
@@ -140,12 +148,14 @@ impl<T: Send + Sync + 'static> Mirror<T> {
     }
 
     pub(crate) async fn synced(&self) {
+        self.until(|| self.is_synced()).await;
+    }
+
+    /// Waits until `holds`, which is asked again after every change.
+    pub(crate) async fn until(&self, holds: impl Fn() -> bool) {
+        let mut changes = self.0.subscribe();
         // It fails only once the sender is gone, and that is `self`.
-        let _ = self
-            .0
-            .subscribe()
-            .wait_for(|contents| contents.unlisted.is_empty())
-            .await;
+        while !holds() && changes.changed().await.is_ok() {}
     }
 
     /// Looks at one namespace's objects, by name.

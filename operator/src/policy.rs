@@ -1,5 +1,7 @@
 //! The control loop of one AdmissionPolicy: observe, decide, apply, report.
 
+mod apply;
+mod backend;
 mod config;
 mod isolation;
 mod limiter;
@@ -12,65 +14,47 @@ mod status;
 mod target;
 
 use std::{
-    collections::BTreeMap,
     panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use futures::FutureExt;
-use k8s_openapi::{NamespaceResourceScope, api::core::v1::ConfigMap};
-use kube::{
-    Api, Resource, ResourceExt,
-    api::{ApiResource, ObjectMeta},
-};
-use serde_json::{Value, json};
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Resource, ResourceExt};
 use tailhold_admission::{Controller, Decision, Fleet, Observation, Traffic};
-use tailhold_api::{AdmissionPolicy, AdmissionPolicySpec, Mode, agent};
+use tailhold_api::{AdmissionPolicy, AdmissionPolicyStatus, Invalid, Mode, Span};
 use tailhold_metrics::Problem;
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep_until},
-};
+use tokio::time::{Instant, sleep_until};
 
 pub(crate) use self::release::release_limiters;
-use self::{limiter::Limiter, model::ModelCache, pods::Pods, publisher::Publisher, target::Target};
-use crate::{Context, api_server::CallError, fleet::Kind, pace::next_step, report::Fault};
+use self::{apply::apply, model::ModelCache, pods::Pods, publisher::Publisher, target::Target};
+use crate::{
+    Context,
+    api_server::CallError,
+    order::{self, Kind, Orders, SHORTEST_INTERVAL},
+    pace::next_step,
+    report::Fault,
+};
 
-/// The pace of a resource whose spec is unusable.
-const IDLE_INTERVAL: Duration = Duration::from_secs(1);
+/// The wait after the Ready pods change. Others come with them, and their agents must find httpd.
+const SETTLING: Duration = Duration::from_millis(500);
 
-/// One generation of a policy.
-pub(crate) struct Order {
-    metadata: ObjectMeta,
-    spec: Result<AdmissionPolicySpec, String>,
-}
+type Order = order::Order<AdmissionPolicy>;
 
 impl Kind for AdmissionPolicy {
-    type Order = Order;
+    type Status = AdmissionPolicyStatus;
 
-    fn resource() -> ApiResource {
-        ApiResource::erase::<Self>(&())
-    }
-
-    fn order(metadata: ObjectMeta, spec: Value) -> Order {
-        let spec = serde_json::from_value::<AdmissionPolicySpec>(spec)
-            .map_err(|error| format!("spec: {error}"))
-            .and_then(|spec| {
-                spec.check()
-                    .map(|()| spec)
-                    .map_err(|invalid| invalid.to_string())
-            });
-        Order { metadata, spec }
+    fn check(&self) -> Result<Span, Invalid> {
+        self.spec.check().map(|()| self.spec.interval)
     }
 
     fn run(
         context: Arc<Context>,
-        orders: watch::Receiver<Arc<Order>>,
-        status: Value,
-        first_step: Instant,
+        orders: Orders<Self>,
+        status: Self::Status,
+        due: Instant,
     ) -> impl Future<Output = ()> + Send + 'static {
-        let status = serde_json::from_value(status).unwrap_or_default();
         let metadata = orders.borrow().metadata.clone();
         let policy = Policy {
             controller: Controller::new(status::memory(&status)),
@@ -79,7 +63,7 @@ impl Kind for AdmissionPolicy {
             context,
             orders,
         };
-        policy.run(first_step)
+        policy.run(due)
     }
 }
 
@@ -127,7 +111,7 @@ impl Step {
 
 struct Policy {
     context: Arc<Context>,
-    orders: watch::Receiver<Arc<Order>>,
+    orders: Orders<AdmissionPolicy>,
     controller: Controller,
     model: ModelCache,
     publisher: Publisher,
@@ -140,9 +124,21 @@ impl Drop for Policy {
 }
 
 impl Policy {
-    /// An edit takes effect at once, and so does the end of a round of reloads, which moves the limit.
+    /// An edit takes effect at once. So does a change of the Ready pods, and the end of a round of
+    /// reloads, as both move the limit. The controller learns from a window once, however many steps see it.
     async fn run(mut self, mut due: Instant) {
+        let context = self.context.clone();
+        let mut counted = None;
         loop {
+            let order = self.orders.borrow().clone();
+            let ready = || {
+                let target = &order.resource.as_ref().ok()?.spec.target_ref;
+                context.cluster.ready(order.namespace(), &target.name)
+            };
+            // The first step keeps its place among those of the fleet.
+            let recount = context
+                .cluster
+                .until(move || counted.is_some_and(|counted| counted != ready()));
             tokio::select! {
                 biased;
                 edit = self.orders.changed() => match edit {
@@ -153,11 +149,14 @@ impl Policy {
                     Err(_) => break,
                 },
                 () = sleep_until(due) => {
-                    let order = self.orders.borrow_and_update().clone();
+                    counted = Some(ready());
                     let reloaded = Box::pin(self.step(&order)).await;
-                    let interval = order.spec.as_ref().map_or(IDLE_INTERVAL, |spec| spec.interval.0);
-                    let pause = if reloaded { IDLE_INTERVAL } else { interval.max(IDLE_INTERVAL) };
+                    let pause = if reloaded { SHORTEST_INTERVAL } else { order.interval };
                     due = next_step(due, pause, Instant::now());
+                }
+                () = recount => {
+                    counted = None;
+                    due = due.min(Instant::now() + SETTLING);
                 }
             }
         }
@@ -179,21 +178,16 @@ impl Policy {
 
     /// The step, and whether any pod reloaded in it.
     async fn control(&mut self, order: &Order) -> Result<(Step, bool), Fault> {
-        let spec = order.spec.as_ref().map_err(Fault::invalid_spec)?;
-        let policy = &AdmissionPolicy {
-            metadata: order.metadata.clone(),
-            spec: spec.clone(),
-            status: None,
-        };
+        let policy = order.resource.as_ref().map_err(Fault::invalid_spec)?;
+        let spec = &policy.spec;
         let context = &*self.context;
         let scope = Scope { context, policy };
         let target = Target::read(scope).await?;
-        let histogram = (&spec.traffic).into();
         let (pods, traffic, model) = tokio::join!(
             Pods::read(scope, &target),
             context
                 .prometheus
-                .route(spec.prometheus.as_deref(), spec.interval.0, &histogram),
+                .route(spec.prometheus.as_deref(), spec.interval.0, &spec.traffic),
             self.model.refresh(scope),
         );
         let mut pods = pods?;
@@ -232,65 +226,4 @@ impl Policy {
         step.bypasses = step.attempt(bypasses).flatten();
         Ok((step, reloaded))
     }
-}
-
-/// The limit goes first, as it is what protects the pods while they reload.
-async fn apply(
-    scope: Scope<'_>,
-    target: &Target,
-    pods: &mut Pods,
-    step: &mut Step,
-    interrupted: impl Fn() -> bool,
-) -> bool {
-    let (spec, decision) = (&scope.policy.spec, step.decision.clone());
-    if let Some((limiter, limit)) = Limiter::named(spec).zip(decision.limit) {
-        step.applied_limit = step.attempt(limiter.set(scope, &limit).await).flatten();
-    }
-    step.attempt(isolation::apply(scope, target).await);
-
-    let Some(workers) = decision.workers else {
-        return false;
-    };
-    let by_firewall = spec
-        .rate_limit
-        .as_ref()
-        .is_some_and(|limit| limit.pod_firewall.is_some());
-    let bucket = decision
-        .limit
-        .filter(|_| by_firewall)
-        .map(|limit| limit.share(limit.pods));
-    let connections = bucket.map(|bucket| (bucket.rate.round() as u32).max(1));
-    let entries = [
-        (agent::WORKERS, Some(workers)),
-        (agent::BACKLOG, decision.backlog),
-        (agent::CONNECTIONS, connections),
-        (agent::BURST, bucket.map(|bucket| bucket.burst)),
-    ];
-    let data = entries
-        .into_iter()
-        .filter_map(|(key, value)| Some((key, value?.to_string())));
-    let content = json!(BTreeMap::from_iter(data));
-    let written = owned::write::<ConfigMap>(scope, &spec.apache.config_map, "data", content).await;
-    if step
-        .attempt(written.and_then(|()| target.ensure_wired(spec)))
-        .is_none()
-    {
-        return false;
-    }
-
-    let before = pods.reports();
-    step.attempt(pods.reload(scope, workers, connections, interrupted).await);
-    step.fleet.pods = pods.reports();
-    if by_firewall {
-        let limits = step
-            .fleet
-            .pods
-            .iter()
-            .map(|pod| Some(f64::from((*pod)?.connection_limit?)));
-        step.applied_limit = limits.sum();
-    }
-    if decision.restart {
-        step.restarted = step.attempt(target.restart(scope).await).is_some();
-    }
-    before != step.fleet.pods
 }

@@ -1,7 +1,9 @@
 //! What a step did, and its rendering as status, events and metrics.
 
+mod alarms;
 mod conditions;
 mod fault;
+mod finding;
 mod notice;
 mod publisher;
 mod status;
@@ -9,14 +11,15 @@ mod status;
 mod tests;
 
 use tailhold_api::{Claim, DelayGuaranteeSpec};
-use tailhold_core::{Config, Decision, Replicas};
+use tailhold_core::{Config, Decision, Replicas, Tier, TierDecision};
 use tailhold_metrics::Problem;
 
 pub(crate) use self::{
-    conditions::{Finding, finding, summarize},
+    alarms::Alarms,
     fault::Fault,
+    finding::{Finding, finding, readiness, summarize, working},
     notice::Notice,
-    publisher::{Publisher, QUIET, REPEAT},
+    publisher::{Publisher, QUIET, write_status},
     status::rounded,
 };
 
@@ -34,6 +37,14 @@ pub(crate) struct Step<'a> {
     pub(crate) problem: Option<Problem>,
     /// What was wrong with the metrics that there were.
     pub(crate) warnings: Vec<Problem>,
+}
+
+impl Step<'_> {
+    fn each_tier(&self) -> impl Iterator<Item = (&Tier, &TierStep, &TierDecision)> {
+        let tiers = self.config.tiers.iter().zip(&self.tiers);
+        let tiers = tiers.zip(&self.decision.tiers);
+        tiers.map(|((config, tier), decided)| (config, tier, decided))
+    }
 }
 
 /// What the cluster showed of one tier, and what became of the decision for it.

@@ -5,89 +5,65 @@ mod resets;
 mod shortage;
 mod tier;
 
-use std::{
-    collections::BTreeMap,
-    panic::AssertUnwindSafe,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::SystemTime};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
-use tailhold_api::{DelayGuarantee, DelayGuaranteeStatus, Mode, Workload};
-use tailhold_core::{Controller, Observation};
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep_until},
+use tailhold_api::{
+    DelayGuarantee, DelayGuaranteeStatus, Invalid, Mode, ScaleTargetRef, Span, Workload,
 };
+use tailhold_core::{Controller, Observation};
+use tokio::time::{Instant, sleep_until};
 
 use self::{memory::Memory, tier::Tier};
 use crate::{
     Context,
+    order::{self, Kind, Orders},
     pace::next_step,
     report::{Fault, Publisher, Step, TierStep},
 };
 
-/// Also the pace of a resource whose spec is unusable, which costs no calls.
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+pub(crate) type Order = order::Order<DelayGuarantee>;
 
-/// One generation of a resource.
-pub(crate) struct Order {
-    pub(crate) metadata: ObjectMeta,
-    /// The resource, or what is wrong with its spec.
-    pub(crate) guarantee: Result<DelayGuarantee, String>,
-}
-
-impl Order {
-    pub(crate) fn namespace(&self) -> &str {
-        self.metadata.namespace.as_deref().unwrap_or_default()
-    }
-
-    pub(crate) fn name(&self) -> &str {
-        self.metadata.name.as_deref().unwrap_or_default()
-    }
-
-    pub(crate) fn uid(&self) -> &str {
-        self.metadata.uid.as_deref().unwrap_or_default()
-    }
-
-    fn interval(&self) -> Duration {
-        let interval = self
-            .guarantee
-            .as_ref()
-            .map(|guarantee| guarantee.spec.interval.0);
-        interval.unwrap_or(SHORTEST_INTERVAL).max(SHORTEST_INTERVAL)
-    }
-}
-
-pub(crate) struct Service {
+struct Service {
     context: Arc<Context>,
-    orders: watch::Receiver<Arc<Order>>,
+    orders: Orders<DelayGuarantee>,
     controller: Option<Controller>,
-    tiers: BTreeMap<String, Tier>,
+    /// In the order of the spec.
+    tiers: Vec<Tier>,
     memory: Memory,
     publisher: Publisher,
 }
 
-impl Service {
-    pub(crate) fn new(
+impl Kind for DelayGuarantee {
+    type Status = DelayGuaranteeStatus;
+
+    fn check(&self) -> Result<Span, Invalid> {
+        self.spec.check().map(|()| self.spec.interval)
+    }
+
+    fn run(
         context: Arc<Context>,
-        orders: watch::Receiver<Arc<Order>>,
-        status: DelayGuaranteeStatus,
-    ) -> Self {
-        Self {
-            publisher: Publisher::new(context.clone(), orders.clone().borrow().uid(), status),
+        orders: Orders<Self>,
+        status: Self::Status,
+        due: Instant,
+    ) -> impl Future<Output = ()> + Send + 'static {
+        let publisher = Publisher::new(context.clone(), orders.borrow().uid(), status);
+        let service = Service {
+            publisher,
             context,
             orders,
             controller: None,
-            tiers: BTreeMap::new(),
+            tiers: Vec::new(),
             memory: Memory::default(),
-        }
+        };
+        service.run(due)
     }
+}
 
+impl Service {
     /// Steps once an interval until the orders end. An edit takes effect at the next step.
-    pub(crate) async fn run(mut self, mut due: Instant) {
+    async fn run(mut self, mut due: Instant) {
         let mut last = None;
         loop {
             tokio::select! {
@@ -100,7 +76,7 @@ impl Service {
                 }
             }
             if let Some(last) = last {
-                due = next_step(last, self.orders.borrow().interval(), Instant::now());
+                due = next_step(last, self.orders.borrow().interval, Instant::now());
             }
         }
         let order = self.orders.borrow().clone();
@@ -140,19 +116,23 @@ impl Service {
     }
 
     async fn control<'a>(&mut self, order: &'a Order) -> Result<Step<'a>, Fault> {
-        let guarantee = order.guarantee.as_ref().map_err(Fault::invalid_spec)?;
+        let guarantee = order.resource.as_ref().map_err(Fault::invalid_spec)?;
         let (context, spec) = (&*self.context, &guarantee.spec);
-        let mut tiers = Vec::new();
-        for given in &spec.tiers {
-            let known = self.tiers.remove(given.name());
-            let known = known.filter(|tier| tier.target == given.scale_target_ref);
-            tiers.push(known.unwrap_or_else(|| Tier::new(given.scale_target_ref.clone())));
-        }
-        self.tiers.clear();
+        let mut known = std::mem::take(&mut self.tiers);
+        let carry_over = |target: &ScaleTargetRef| {
+            let found = known.iter().position(|tier| tier.target == *target);
+            found.map_or_else(
+                || Tier::new(target.clone()),
+                |index| known.swap_remove(index),
+            )
+        };
+        let targets = spec.tiers.iter().map(|given| &given.scale_target_ref);
+        self.tiers = targets.map(carry_over).collect();
+        let tiers = &mut self.tiers;
 
         let mut workloads = Vec::new();
         let mut faults = Vec::new();
-        for tier in &mut tiers {
+        for tier in tiers.iter_mut() {
             workloads.push(
                 tier.read(context, order.namespace())
                     .await
@@ -205,7 +185,7 @@ impl Service {
             .zip(&decision.tiers)
         {
             // The edit may have been to suspend.
-            let edited = self.orders.borrow().metadata.generation != order.metadata.generation;
+            let edited = self.orders.borrow().generation() != order.generation();
             let may_write = !step.live.advisory && workload.replicas > 0 && !edited;
             if may_write && decided.replicas != workload.replicas {
                 match tier
@@ -221,12 +201,6 @@ impl Service {
                 .cause(context, order.namespace(), workload)
                 .await;
         }
-        self.tiers.extend(
-            spec.tiers
-                .iter()
-                .map(|given| given.name().to_owned())
-                .zip(tiers),
-        );
         Ok(Step {
             spec,
             config,

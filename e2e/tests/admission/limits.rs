@@ -155,3 +155,25 @@ async fn the_pod_firewall_limits_connections_until_its_policy_is_deleted() -> Re
     })
     .await
 }
+
+#[tokio::test]
+async fn a_new_pod_raises_the_limit_without_waiting_for_the_interval() -> Result<()> {
+    let (namespace, _load) = stage("recount", &Site::default()).await?;
+    namespace
+        .apply(&Site::policy(&namespace).to_string())
+        .await?;
+    Site::await_enforced(&namespace).await?;
+    // Longer than any wait below.
+    patch(&namespace, "ap/web", json!({"spec": {"interval": "10m"}})).await?;
+    let before = Site::await_enforced(&namespace).await?;
+    let limit = before.applied.rate_limit.context("no limit")?;
+
+    let pods = 2 * before.ready_pods;
+    let replicas = json!({"spec": {"replicas": pods}});
+    patch(&namespace, "deployment/apache", replicas).await?;
+    Site::await_status(&namespace, "twice the limit", |status| {
+        status.confirmed_pods == pods && status.applied.rate_limit > Some(1.9 * limit)
+    })
+    .await
+    .map(drop)
+}

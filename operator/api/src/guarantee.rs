@@ -1,12 +1,15 @@
 //! The DelayGuarantee resource. Doc comments here are the descriptions in the CRD and the manual.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Behavior, DelayGuaranteeStatus, Latency, Schedule, Share, Span, Utilization, rules};
+use crate::{
+    Behavior, DelayGuaranteeStatus, Latency, ScaleTargetRef, Schedule, Share, Span, Utilization,
+    rules,
+};
 
 /// The most tiers, and the most dependencies, of one guarantee.
 pub const MAX_TIERS: usize = 32;
@@ -31,18 +34,6 @@ pub(crate) const OBJECT_NAME: &str =
     printcolumn(name = "Target", type_ = "string", json_path = ".spec.target"),
     printcolumn(name = "Observed", type_ = "string", json_path = ".status.observed"),
     printcolumn(name = "Replicas", type_ = "string", json_path = ".status.replicas"),
-    printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
-    printcolumn(
-        name = "Ready",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
-    ),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
-    printcolumn(
-        name = "Age",
-        type_ = "date",
-        json_path = ".metadata.creationTimestamp"
-    ),
     printcolumn(
         name = "Strategy",
         type_ = "string",
@@ -54,16 +45,10 @@ pub(crate) const OBJECT_NAME: &str =
         type_ = "number",
         json_path = ".status.budgetLeft",
         priority = 1
-    ),
-    printcolumn(
-        name = "Message",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
-        priority = 1
     )
 )]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = rules::spec()))]
+#[schemars(transform = bound_sampling, extend("x-kubernetes-validations" = rules::spec()))]
 pub struct DelayGuaranteeSpec {
     /// The percentile of end-to-end latency that is guaranteed.
     #[serde(default = "default_percentile")]
@@ -96,11 +81,9 @@ pub struct DelayGuaranteeSpec {
     pub suspend: bool,
     /// The time between control steps, from 1s to 10m.
     #[serde(default = "default_interval")]
-    #[schemars(extend("x-kubernetes-validations" = rules::between("1s", "10m")))]
     pub interval: Span,
     /// The name of one of the operator's Prometheus endpoints. By default the first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 63))]
     pub prometheus: Option<String>,
     /// Other replica bounds at given times.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -118,6 +101,15 @@ fn default_budget() -> Share {
 
 pub(crate) fn default_interval() -> Span {
     Span(Duration::from_secs(15))
+}
+
+/// The limits of `interval` and `prometheus`, which both kinds of resource have.
+pub(crate) fn bound_sampling(schema: &mut schemars::Schema) {
+    if let Some(fields) = schema.get_mut("properties") {
+        fields["interval"]["x-kubernetes-validations"] = rules::between("1s", "10m");
+        fields["prometheus"]["minLength"] = 1.into();
+        fields["prometheus"]["maxLength"] = 63.into();
+    }
 }
 
 /// How decisions are made.
@@ -216,59 +208,4 @@ pub struct Dependency {
     pub name: String,
     /// The histogram of the calls to it.
     pub latency: Latency,
-}
-
-/// A workload in the same namespace.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ScaleTargetRef {
-    /// The workload's API group and version.
-    #[serde(default = "default_api_version")]
-    #[schemars(length(max = 253), pattern(r"^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$"))]
-    pub api_version: String,
-    /// The workload's kind.
-    #[serde(default = "default_kind")]
-    #[schemars(length(max = 63), pattern("^[A-Z][A-Za-z0-9]*$"))]
-    pub kind: String,
-    /// The workload's name.
-    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
-    pub name: String,
-}
-
-fn default_api_version() -> String {
-    "apps/v1".into()
-}
-
-fn default_kind() -> String {
-    "Deployment".into()
-}
-
-impl ScaleTargetRef {
-    /// The Deployment of this name.
-    pub fn deployment(name: impl Into<String>) -> Self {
-        Self {
-            api_version: default_api_version(),
-            kind: default_kind(),
-            name: name.into(),
-        }
-    }
-
-    /// The API group, empty for the core group, and the version.
-    pub fn group_version(&self) -> (&str, &str) {
-        let version = &self.api_version;
-        version.split_once('/').unwrap_or(("", version))
-    }
-
-    /// Whether both name one object, perhaps through different versions of its API.
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.name == other.name
-            && self.kind == other.kind
-            && self.group_version().0 == other.group_version().0
-    }
-}
-
-impl fmt::Display for ScaleTargetRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
-    }
 }

@@ -17,10 +17,11 @@ mod request;
 mod rules;
 mod schedule;
 mod settings;
-mod signals;
 mod status;
 mod structure;
+mod target;
 mod units;
+mod utilization;
 mod validate;
 mod workload;
 
@@ -28,8 +29,7 @@ pub use behavior::{Behavior, PolicyUnit, ScalingPolicy, ScalingRules, SelectPoli
 pub use claim::{Claim, Scaler, ScalerObject};
 pub use crd::{SCHEMA_POINTER, definitions, guarantee_definition, policy_definition};
 pub use guarantee::{
-    CallMode, DelayGuarantee, DelayGuaranteeSpec, Dependency, MAX_TIERS, Mode, ScaleTargetRef,
-    Strategy, Tier,
+    CallMode, DelayGuarantee, DelayGuaranteeSpec, Dependency, MAX_TIERS, Mode, Strategy, Tier,
 };
 pub use learned::{LearnedState, LearnedStateSpec};
 pub use partial::Partial;
@@ -40,9 +40,12 @@ pub use policy::{
 };
 pub use schedule::{Day, Schedule, ScheduledBounds};
 pub use settings::Settings;
-pub use signals::{Latency, Matcher, Outcomes, Series, Utilization};
-pub use status::{Change, ConditionType, DelayGuaranteeStatus, HISTORY_LENGTH, TierStatus};
-pub use tailhold_metrics::{MatchOperator, Preset, Unit};
+pub use status::{
+    Change, ConditionType, DelayGuaranteeStatus, HISTORY_LENGTH, TierStatus, find_condition,
+};
+pub use tailhold_metrics::{Latency, MatchOperator, Matcher, Outcomes, Preset, Series, Unit};
+pub use target::ScaleTargetRef;
 pub use units::{Share, Span, UnitError, latency_text};
+pub use utilization::Utilization;
 pub use validate::{Invalid, validate, validate_policy};
 pub use workload::{Container, Workload, WorkloadError, WorkloadObject};

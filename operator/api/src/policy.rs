@@ -8,7 +8,6 @@ use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 pub use self::{
     status::{AdmissionPolicyStatus, ApacheStatus},
@@ -16,7 +15,7 @@ pub use self::{
 };
 use crate::{
     Latency, Mode, Share, Span,
-    guarantee::{OBJECT_NAME, default_interval},
+    guarantee::{OBJECT_NAME, bound_sampling, default_interval},
     rules,
 };
 
@@ -49,32 +48,15 @@ use crate::{
         type_ = "integer",
         json_path = ".status.applied.maxRequestWorkers"
     ),
-    printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
-    printcolumn(
-        name = "Ready",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
-    ),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
-    printcolumn(
-        name = "Age",
-        type_ = "date",
-        json_path = ".metadata.creationTimestamp"
-    ),
     printcolumn(
         name = "Slowdown",
         type_ = "number",
         json_path = ".status.slowdown",
         priority = 1
-    ),
-    printcolumn(
-        name = "Message",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
-        priority = 1
     )
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = bound_sampling)]
 pub struct AdmissionPolicySpec {
     /// The Apache Deployment, in this namespace.
     pub target_ref: NameRef,
@@ -100,11 +82,9 @@ pub struct AdmissionPolicySpec {
     pub suspend: bool,
     /// The time between control steps, from 1s to 10m.
     #[serde(default = "default_interval")]
-    #[schemars(extend("x-kubernetes-validations" = rules::between("1s", "10m")))]
     pub interval: Span,
     /// The name of one of the operator's Prometheus endpoints. By default the first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 63))]
     pub prometheus: Option<String>,
 }
 
@@ -125,11 +105,11 @@ pub struct Objective {
     pub response_time: Span,
     /// The percentile that it applies to: 50, 95 or 99. Without one, the mean.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-validations" = rule("self in [50, 95, 99]", "must be 50, 95 or 99")))]
+    #[schemars(extend("x-kubernetes-validations" = rules::only("self in [50, 95, 99]", "must be 50, 95 or 99")))]
     pub percentile: Option<i32>,
     /// The objective is reported as missed when more than this share of offered requests is refused or fails.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-validations" = rule("double(self.replace('%', '')) <= 100.0", "must be at most 100%")))]
+    #[schemars(extend("x-kubernetes-validations" = rules::only("double(self.replace('%', '')) <= 100.0", "must be at most 100%")))]
     pub max_blocking: Option<Share>,
     /// The objective is reported as missed when this many requests a second are offered, and fewer are served.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -177,7 +157,7 @@ pub struct Apache {
 
 /// The values that a setting may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = rule("self.min <= self.max", "max must be at least min")))]
+#[schemars(extend("x-kubernetes-validations" = rules::only("self.min <= self.max", "max must be at least min")))]
 pub struct Bounds {
     /// The lowest.
     #[schemars(range(min = 1, max = agent::MAX_SETTING))]
@@ -190,7 +170,7 @@ pub struct Bounds {
 /// The limit on the rate of requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = rule(
+#[schemars(extend("x-kubernetes-validations" = rules::only(
     "[has(self.traefik), has(self.envoyGateway), has(self.podFirewall)].exists_one(named, named)",
     "set one of traefik, envoyGateway and podFirewall",
 )))]
@@ -250,8 +230,4 @@ pub struct Isolation {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub metrics_from: Vec<NetworkPolicyPeer>,
-}
-
-fn rule(rule: &str, message: &str) -> Value {
-    json!([rules::rule(rule, message)])
 }

@@ -4,8 +4,13 @@ use serde_json::{Value, json};
 
 use crate::MAX_TIERS;
 
-pub(crate) fn rule(rule: impl Into<String>, message: &str) -> Value {
+fn rule(rule: impl Into<String>, message: &str) -> Value {
     json!({"rule": rule.into(), "message": message})
+}
+
+/// A list of one rule.
+pub(crate) fn only(test: impl Into<String>, message: &str) -> Value {
+    json!([rule(test, message)])
 }
 
 fn rule_at(field: &str, rule: impl Into<String>, message: &str) -> Value {
@@ -18,18 +23,18 @@ fn is_named(tier: &str, name: &str) -> String {
 }
 
 pub(crate) fn between(least: &str, most: &str) -> Value {
-    json!([rule(
+    only(
         format!("duration(self) >= duration('{least}') && duration(self) <= duration('{most}')"),
         &format!("must be a duration from {least} to {most}"),
-    )])
+    )
 }
 
 pub(crate) fn budget() -> Value {
     let percent = "double(self.replace('%', ''))";
-    json!([rule(
+    only(
         format!("{percent} > 0.0 && {percent} <= 50.0"),
         "must be above 0% and at most 50%",
-    )])
+    )
 }
 
 pub(crate) fn tier() -> Value {

@@ -71,11 +71,13 @@ pub(crate) fn no_field_defaults(schema: &mut schemars::Schema) {
 impl DelayGuaranteeStatus {
     /// The condition of this type, if it is reported.
     pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
-        let name: &str = type_.into();
-        self.conditions
-            .iter()
-            .find(|condition| condition.type_ == name)
+        find_condition(&self.conditions, type_.into())
     }
+}
+
+/// The condition of this type among those of any resource.
+pub fn find_condition<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_)
 }
 
 /// One tier at the latest step.

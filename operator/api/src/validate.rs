@@ -10,11 +10,12 @@ use kube::{
 use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tailhold_metrics::is_label_name;
 
 use crate::{
     AdmissionPolicy, DelayGuarantee, DelayGuaranteeSpec, Latency, MatchOperator, Matcher,
     SCHEMA_POINTER, Series, guarantee::OBJECT_NAME, guarantee_definition, policy_definition,
-    signals::is_label_name, structure,
+    structure,
 };
 
 /// A field that is wrong, and why.
@@ -79,11 +80,8 @@ pub fn validate_policy(document: &Value) -> Result<AdmissionPolicy, Vec<Invalid>
 fn decode<K: DeserializeOwned>(schema: &Value, document: &Value) -> Result<K, Vec<Invalid>> {
     let mut document = document.clone();
     structure::drop_nulls(&mut document);
-    // The server ignores a status that is sent with the resource.
-    document
-        .as_object_mut()
-        .map(|fields| fields.remove("status"));
     let mut document = apply_defaults(schema, &document);
+    // The server ignores a status that is sent with the resource.
     document
         .as_object_mut()
         .map(|fields| fields.remove("status"));

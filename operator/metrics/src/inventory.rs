@@ -89,7 +89,11 @@ async fn inventory(
     let rows = endpoint.instant(&query, store.at).await?.data.result;
     Ok(rows
         .iter()
-        .map(|row| (*row.metric).clone())
+        .map(|row| {
+            row.labels()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect()
+        })
         .sorted()
         .collect())
 }

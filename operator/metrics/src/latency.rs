@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tailhold_core::{Bucket, Histogram, Timing};
+use tailhold_core::{Bucket, Histogram, Metrics, Timing};
 
 use crate::{
     Cause, Outcomes, Problem, absence,
@@ -51,6 +51,22 @@ pub(crate) struct EndToEnd {
     pub(crate) refused: f64,
     pub(crate) failed: f64,
     pub(crate) warning: Option<Problem>,
+}
+
+impl EndToEnd {
+    /// The window, with no tiers or dependencies.
+    pub(crate) fn into_metrics(self) -> Metrics {
+        Metrics {
+            window: self.located.window.length(),
+            age: self.located.age,
+            partial: self.rates.partial || self.rates.incomplete,
+            latency: self.histogram,
+            refused: self.refused,
+            failed: self.failed,
+            tiers: Vec::new(),
+            dependencies: Vec::new(),
+        }
+    }
 }
 
 /// A tier's or a dependency's count and sum. `None` if no series match.
@@ -133,11 +149,13 @@ async fn fetch(store: Store<'_>, source: &Source, buckets: bool) -> Result<Optio
             return Err(invalid_value(&source.selector));
         }
         let contributing = answer.rows(Part::Samples).filter(|row| row.value() >= 2.0);
-        let names =
-            contributing.filter_map(|row| POD_LABELS.iter().find_map(|l| row.metric.get(*l)));
+        let names = contributing.filter_map(|row| {
+            let mut names = POD_LABELS.iter().map(|label| row.label(label));
+            names.find(|name| !name.is_empty())
+        });
         let rates = Rates {
             per_second,
-            pods: names.cloned().collect(),
+            pods: names.map(Into::into).collect(),
             incomplete: coverage == Coverage::Patchy || answer.total(Part::Resets) > 0.0,
             partial: located.partial || answer.partial,
         };

@@ -22,6 +22,7 @@ mod reply;
 mod request;
 mod route;
 mod selector;
+mod signals;
 mod store;
 mod utilization;
 mod window;
@@ -29,10 +30,9 @@ mod window;
 pub use config::{BasicAuth, EndpointConfig, Tls};
 pub use endpoint::ConfigError;
 pub use history::Record;
+pub use preset::Preset;
 pub use reader::Reader;
 pub use reading::{Cause, Problem, Reading, Sought};
-pub use request::{
-    Latency, MatchOperator, Matcher, Outcomes, Preset, Request, Series, TierRequest, Unit,
-    UtilizationSource, Workload,
-};
+pub use request::{Request, TierRequest, UtilizationSource, Workload};
 pub use route::Route;
+pub use signals::{Latency, MatchOperator, Matcher, Outcomes, Series, Unit, is_label_name};

@@ -1,8 +1,10 @@
 //! What well-known sources call their histograms, and how a [`Latency`] becomes a selector.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Cause, Latency, MatchOperator, Matcher, Outcomes, Preset, Problem, Unit, Workload,
-    selector::Selector,
+    Cause, Latency, MatchOperator, Matcher, Outcomes, Problem, Unit, Workload, selector::Selector,
 };
 
 const HEALTH_ROUTES: &str = "/(health|healthz|livez|readyz|ready|metrics)(/.*)?";
@@ -13,6 +15,40 @@ pub(crate) struct Source {
     pub(crate) selector: Selector,
     pub(crate) seconds_per_unit: f64,
     pub(crate) outcomes: Option<Outcomes>,
+}
+
+/// A well-known source of latency histograms.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
+pub enum Preset {
+    /// OpenTelemetry's HTTP server conventions.
+    OpenTelemetry,
+    /// Istio's sidecars.
+    Istio,
+    /// Linkerd's proxies.
+    Linkerd,
+    /// Traefik.
+    Traefik,
+    /// Envoy and Envoy Gateway.
+    Envoy,
+    /// ingress-nginx.
+    IngressNginx,
+    /// Micrometer in Spring Boot.
+    Micrometer,
+    /// The gRPC server interceptors for Prometheus.
+    Grpc,
 }
 
 impl Preset {

@@ -118,7 +118,7 @@ pub(crate) async fn assemble(
     });
     let dependencies = request.dependencies.iter();
     let dependencies = dependencies.map(|latency| required_rates(store, latency, None));
-    let (entry, (tiers, dependencies)) =
+    let (mut entry, (tiers, dependencies)) =
         tokio::try_join!(latency::end_to_end(store, &entry), async {
             Ok(tokio::join!(join_all(tiers), join_all(dependencies)))
         })?;
@@ -129,7 +129,7 @@ pub(crate) async fn assemble(
         incomplete: false,
         partial: false,
     };
-    findings.warnings.extend(entry.warning);
+    findings.warnings.extend(entry.warning.take());
     findings.weigh(&entry.rates);
     let mut tier_metrics = Vec::new();
     for (index, (tier, (rates, utilization))) in request.tiers.iter().zip(tiers).enumerate() {
@@ -154,14 +154,10 @@ pub(crate) async fn assemble(
         findings.warnings.push(store.partial_reply());
     }
     Ok(Metrics {
-        window,
-        age: entry.located.age,
         partial: findings.partial || findings.incomplete,
-        latency: entry.histogram,
-        refused: entry.refused,
-        failed: entry.failed,
         tiers: tier_metrics,
         dependencies,
+        ..entry.into_metrics()
     })
 }
 

@@ -35,7 +35,7 @@ pub(crate) struct Results<T> {
 /// One series of a range query's result.
 #[derive(Deserialize)]
 pub(crate) struct Course {
-    metric: BTreeMap<String, String>,
+    metric: Labels,
     #[serde(default)]
     values: Vec<(f64, Number)>,
     #[serde(default)]
@@ -45,7 +45,7 @@ pub(crate) struct Course {
 impl Course {
     /// What an instant query would have given at each time.
     pub(crate) fn rows(self) -> impl Iterator<Item = (f64, Row)> {
-        let metric = Arc::new(self.metric);
+        let metric = self.metric;
         let values = self.values.into_iter().map(|v| (v.0, Some(v), None));
         let histograms = self.histograms.into_iter().map(|h| (h.0, None, Some(h)));
         values
@@ -67,8 +67,7 @@ impl Course {
 /// One series of an instant query's result.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Row {
-    #[serde(deserialize_with = "shared")]
-    pub(crate) metric: Arc<BTreeMap<String, String>>,
+    metric: Labels,
     value: Option<(f64, Number)>,
     histogram: Option<(f64, NativeHistogram)>,
 }
@@ -76,7 +75,15 @@ pub(crate) struct Row {
 impl Row {
     /// An absent label is an empty one, as in PromQL.
     pub(crate) fn label(&self, name: &str) -> &str {
-        self.metric.get(name).map_or("", String::as_str)
+        let found = self.labels().find(|(label, _)| *label == name);
+        found.map_or("", |(_, value)| value)
+    }
+
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.metric
+            .0
+            .iter()
+            .map(|(name, value)| (&**name, &**value))
     }
 
     /// NaN for a histogram, so that a metric of the wrong type reads as invalid.
@@ -96,8 +103,15 @@ impl Row {
     }
 }
 
-fn shared<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Arc<T>, D::Error> {
-    T::deserialize(field).map(Arc::new)
+/// A fleet's step holds thousands of rows, and a map of a few labels is mostly empty slots.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "BTreeMap<Box<str>, Box<str>>")]
+struct Labels(Arc<[(Box<str>, Box<str>)]>);
+
+impl From<BTreeMap<Box<str>, Box<str>>> for Labels {
+    fn from(labels: BTreeMap<Box<str>, Box<str>>) -> Self {
+        Self(labels.into_iter().collect())
+    }
 }
 
 #[derive(Debug, Deserialize)]

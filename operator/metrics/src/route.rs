@@ -27,20 +27,11 @@ impl Reader {
     ) -> Result<Route, Problem> {
         let store = self.store(endpoint, self.now(), interval)?;
         let source = Source::new(histogram, None)?;
-        let read = Box::pin(latency::end_to_end(store, &source)).await?;
+        let mut read = Box::pin(latency::end_to_end(store, &source)).await?;
         Ok(Route {
             proxies: Some(read.rates.pods.len() as u32).filter(|count| *count > 0),
-            warning: read.warning,
-            metrics: Metrics {
-                window: read.located.window.length(),
-                age: read.located.age,
-                partial: read.rates.partial || read.rates.incomplete,
-                latency: read.histogram,
-                refused: read.refused,
-                failed: read.failed,
-                tiers: Vec::new(),
-                dependencies: Vec::new(),
-            },
+            warning: read.warning.take(),
+            metrics: read.into_metrics(),
         })
     }
 }

@@ -5,14 +5,14 @@ use std::fmt::Debug;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Resource, ResourceExt,
-    api::{DeleteParams, PostParams, Preconditions},
+    api::{DeleteParams, Preconditions},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::Scope;
 use crate::{
-    api_server::{FIELD_MANAGER, Write},
+    api_server::{FIELD_MANAGER, Write, post_params},
     report::Fault,
 };
 
@@ -72,10 +72,7 @@ pub(super) async fn write<K: Object>(
     }
     object[field] = content;
     let object: K = serde_json::from_value(object).map_err(|_| Fault::internal())?;
-    let params = PostParams {
-        field_manager: Some(FIELD_MANAGER.into()),
-        ..PostParams::default()
-    };
+    let params = post_params();
     // Both fail if the object has changed hands since it was read.
     let call = async {
         match found {

@@ -17,8 +17,15 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::limiter::{Backend, CHANGED, Limiter, OPT_IN};
-use crate::{Context, api_server::CallError, mirror::Scope};
+use super::{
+    backend::Backend,
+    limiter::{CHANGED, Limiter, OPT_IN},
+};
+use crate::{
+    Context,
+    api_server::CallError,
+    mirror::{self, Scope},
+};
 
 /// The longest time between two looks, which is also how soon a failure is tried again.
 const PERIOD: Duration = Duration::from_secs(60);
@@ -47,11 +54,7 @@ pub(crate) async fn release_limiters(context: &Context, scopes: &[Scope]) {
 }
 
 async fn sweep(context: &Context, scope: &Scope, backend: Backend) -> Result<(), CallError> {
-    let (client, resource) = (context.api.client.clone(), backend.resource());
-    let api: Api<DynamicObject> = match scope {
-        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-        None => Api::all_with(client, &resource),
-    };
+    let api = mirror::api::<DynamicObject>(&context.api.client, scope, &backend.resource());
     let changed = context
         .api
         .read(api.list(&ListParams::default().labels(CHANGED)))

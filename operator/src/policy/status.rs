@@ -1,12 +1,14 @@
 //! The status that a step gives.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use tailhold_admission::{Memory, Verdict};
-use tailhold_api::{AdmissionPolicySpec, AdmissionPolicyStatus, ApacheStatus, Mode, latency_text};
+use tailhold_api::{
+    AdmissionPolicySpec, AdmissionPolicyStatus, ApacheStatus, Mode, find_condition, latency_text,
+};
 
 use super::{Order, Step};
-use crate::report::{Fault, Finding, finding, rounded, summarize};
+use crate::report::{Fault, Finding, finding, readiness, rounded, summarize, working};
 
 /// What a new leader carries on from.
 pub(super) fn memory(status: &AdmissionPolicyStatus) -> Memory {
@@ -20,27 +22,15 @@ pub(super) fn memory(status: &AdmissionPolicyStatus) -> Memory {
     }
 }
 
-pub(super) fn condition<'a>(
-    status: &'a AdmissionPolicyStatus,
-    type_: &str,
-) -> Option<&'a Condition> {
-    status
-        .conditions
-        .iter()
-        .find(|condition| condition.type_ == type_)
-}
-
 pub(super) fn render(
     previous: &AdmissionPolicyStatus,
     order: &Order,
     outcome: &Result<Step, Fault>,
     memory: Memory,
 ) -> AdmissionPolicyStatus {
-    let (now, generation) = (
-        Timestamp::now(),
-        order.metadata.generation.unwrap_or_default(),
-    );
-    let made = outcome.as_ref().ok().zip(order.spec.as_ref().ok());
+    let (now, generation) = (Timestamp::now(), order.generation());
+    let spec = order.resource.as_ref().ok().map(|policy| &policy.spec);
+    let made = outcome.as_ref().ok().zip(spec);
     let fault = outcome
         .as_ref()
         .err()
@@ -52,20 +42,15 @@ pub(super) fn render(
             |(step, spec)| find(step, spec),
         )
     };
-    let ready = fault.as_ref().map_or_else(
-        || of_step(working),
-        |fault| finding(false, fault.reason, &fault.message),
-    );
+    let [ready, stalled] = readiness(fault, || {
+        of_step(|_, spec| working(spec.mode, spec.suspend, "settings", "objective"))
+    });
     let objective = of_step(objective_met);
     let halted = ready.holds == Some(false) || ready.reason == "Suspended";
     let reason = if halted {
         ready.reason
     } else {
         objective.reason
-    };
-    let stalled = match fault.filter(|fault| fault.stalled) {
-        Some(fault) => finding(true, fault.reason, fault.message),
-        None => finding(false, "NotStalled", ""),
     };
     let findings = [
         ("Ready", ready),
@@ -76,7 +61,12 @@ pub(super) fn render(
         ("Stalled", stalled),
     ];
     let dated = |(type_, found): (&str, Finding)| {
-        found.dated(type_, condition(previous, type_), generation, now)
+        found.dated(
+            type_,
+            find_condition(&previous.conditions, type_),
+            generation,
+            now,
+        )
     };
     let figures = made.map(|(step, _)| figures(step)).unwrap_or_default();
     AdmissionPolicyStatus {
@@ -145,22 +135,6 @@ fn worst_fault((step, spec): (&Step, &AdmissionPolicySpec)) -> Option<Fault> {
     faults
         .filter(|_| !spec.suspend)
         .min_by_key(|fault| !fault.stalled)
-}
-
-fn working(_: &Step, spec: &AdmissionPolicySpec) -> Finding {
-    match spec.mode {
-        _ if spec.suspend => finding(
-            true,
-            "Suspended",
-            "the settings are left alone while suspend is true",
-        ),
-        Mode::Recommend => finding(true, "Recommending", "settings are advised, not applied"),
-        Mode::Enforce => finding(
-            true,
-            "Enforcing",
-            "settings are applied to hold the objective",
-        ),
-    }
 }
 
 fn objective_met(step: &Step, spec: &AdmissionPolicySpec) -> Finding {

@@ -1,55 +1,9 @@
 //! The conditions that a step gives.
 
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use tailhold_api::{ConditionType, Mode, latency_text};
 use tailhold_core::{Guard, Replicas, Verdict};
 
-use super::{Fault, Outcome, Step, brief};
-
-/// A condition, before it is dated.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Finding {
-    pub(crate) holds: Option<bool>,
-    pub(crate) reason: &'static str,
-    pub(crate) message: String,
-}
-
-impl Finding {
-    /// The transition time moves only when the status differs from that of `previous`.
-    pub(crate) fn dated(
-        self,
-        type_: &str,
-        previous: Option<&Condition>,
-        generation: i64,
-        now: Timestamp,
-    ) -> Condition {
-        let status = self
-            .holds
-            .map_or("Unknown", |holds| if holds { "True" } else { "False" });
-        let unchanged = previous.filter(|condition| condition.status == status);
-        Condition {
-            type_: type_.into(),
-            status: status.into(),
-            reason: self.reason.into(),
-            message: brief(self.message),
-            observed_generation: Some(generation),
-            last_transition_time: unchanged.map_or(Time(now), |c| c.last_transition_time.clone()),
-        }
-    }
-}
-
-pub(crate) fn finding(
-    holds: impl Into<Option<bool>>,
-    reason: &'static str,
-    message: impl Into<String>,
-) -> Finding {
-    Finding {
-        holds: holds.into(),
-        reason,
-        message: message.into(),
-    }
-}
+use super::{Fault, Finding, Outcome, Step, finding, readiness, summarize, working};
 
 pub(super) fn findings(outcome: &Outcome) -> [(ConditionType, Finding); 6] {
     let fault = outcome
@@ -59,14 +13,9 @@ pub(super) fn findings(outcome: &Outcome) -> [(ConditionType, Finding); 6] {
         Ok(step) => find(step),
         Err(fault) => finding(None, fault.reason, "no step was made"),
     };
-    let ready = fault.as_ref().map_or_else(
-        || of_step(working),
-        |f| finding(false, f.reason, &f.message),
-    );
-    let stalled = match fault.filter(|fault| fault.stalled) {
-        Some(fault) => finding(true, fault.reason, fault.message),
-        None => finding(false, "NotStalled", ""),
-    };
+    let [ready, stalled] = readiness(fault, || {
+        of_step(|step| working(step.spec.mode, step.spec.suspend, "replicas", "target"))
+    });
     [
         (ConditionType::Ready, ready),
         (ConditionType::TargetMet, of_step(target_met)),
@@ -93,18 +42,6 @@ fn worst_fault(step: &Step) -> Option<Fault> {
         .chain(conflict)
         .chain(step.problem.as_ref().map(Fault::from));
     faults.min_by_key(|fault| !fault.stalled)
-}
-
-fn working(step: &Step) -> Finding {
-    match step.spec.mode {
-        _ if step.spec.suspend => finding(
-            true,
-            "Suspended",
-            "replicas are left alone while suspend is true",
-        ),
-        Mode::Recommend => finding(true, "Recommending", "replicas are advised, not set"),
-        Mode::Enforce => finding(true, "Enforcing", "replicas are set to hold the target"),
-    }
 }
 
 fn target_met(step: &Step) -> Finding {
@@ -172,18 +109,11 @@ fn metrics_available(step: &Step) -> Finding {
 
 /// Pods that have just started are not scraped yet either, so this only explains a tier that is held.
 fn unscraped(step: &Step) -> Option<Finding> {
-    let mut tiers = step
-        .spec
-        .tiers
-        .iter()
-        .zip(&step.tiers)
-        .zip(&step.decision.tiers);
-    tiers.find_map(|((given, tier), decided)| {
+    step.each_tier().find_map(|(config, tier, decided)| {
         let scraped = tier.scraped.filter(|scraped| *scraped < tier.live.ready)?;
         let message = format!(
             "Prometheus has series of {scraped} of {}'s {} Ready pods",
-            given.name(),
-            tier.live.ready
+            config.name, tier.live.ready
         );
         (decided.guard == Some(Guard::IncompleteData))
             .then(|| finding(true, "PodsNotScraped", message))
@@ -191,13 +121,7 @@ fn unscraped(step: &Step) -> Option<Finding> {
 }
 
 fn scaling_limited(step: &Step) -> Finding {
-    let tiers = step
-        .config
-        .tiers
-        .iter()
-        .zip(&step.tiers)
-        .zip(&step.decision.tiers);
-    let limits = tiers.filter_map(|((config, tier), decided)| {
+    let limits = step.each_tier().filter_map(|(config, tier, decided)| {
         let (name, wanted) = (&config.name, decided.unguarded);
         if let Some(shortage) = &tier.shortage {
             let Replicas { ready, wanted, .. } = tier.live;
@@ -236,17 +160,4 @@ fn conflict(step: &Step) -> Finding {
         }))
     });
     summarize(conflicts, "NoConflict")
-}
-
-/// True with the first reason and every message, or false if there is none.
-pub(crate) fn summarize(
-    cases: impl Iterator<Item = (&'static str, String)>,
-    otherwise: &'static str,
-) -> Finding {
-    let (reasons, messages): (Vec<_>, Vec<_>) = cases.unzip();
-    finding(
-        !reasons.is_empty(),
-        reasons.first().unwrap_or(&otherwise),
-        messages.join("; "),
-    )
 }

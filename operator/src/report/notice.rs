@@ -1,24 +1,16 @@
 //! Kubernetes events, each of which is also logged.
 
-use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::Condition};
-use kube::{
-    Resource,
-    runtime::events::{Event, EventType, Recorder},
-};
-use tailhold_api::{Change, ConditionType, DelayGuarantee, DelayGuaranteeStatus};
+use kube::runtime::events::{Event, EventType, Recorder};
+use tailhold_api::Change;
 use tailhold_core::{Guard, Reason};
 use tracing::{info, warn};
 
 use super::brief;
-use crate::{Context, api_server::Write, service::Order};
-
-/// The conditions that are worth an event, with the status at which someone should look.
-const ALARMS: [(ConditionType, &str); 4] = [
-    (ConditionType::Ready, "False"),
-    (ConditionType::TargetMet, "False"),
-    (ConditionType::ScalingLimited, "True"),
-    (ConditionType::Conflict, "True"),
-];
+use crate::{
+    Context,
+    api_server::Write,
+    order::{Kind, Order},
+};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Notice {
@@ -62,42 +54,8 @@ impl Notice {
         )
     }
 
-    /// The alarms that `next` raises, and the end of an outage.
-    pub(super) fn of_transitions(
-        previous: &DelayGuaranteeStatus,
-        next: &DelayGuaranteeStatus,
-    ) -> Vec<Self> {
-        let notice = |type_, condition: &Condition| {
-            Self::new(type_, &condition.reason, condition.message.clone())
-        };
-        let transition = |(type_, alarming): (ConditionType, &str)| {
-            let (before, now) = (previous.condition(type_), next.condition(type_)?);
-            if before.is_some_and(|before| before.reason == now.reason) {
-                None
-            } else if now.status == alarming {
-                Some(notice(EventType::Warning, now))
-            } else {
-                (type_ == ConditionType::Ready && before.is_some())
-                    .then(|| notice(EventType::Normal, now))
-            }
-        };
-        ALARMS.into_iter().filter_map(transition).collect()
-    }
-
     /// A failure to publish is logged, and no more.
-    pub(crate) async fn publish(self, context: &Context, order: &Order) {
-        let regarding = ObjectReference {
-            api_version: Some(DelayGuarantee::api_version(&()).into()),
-            kind: Some(DelayGuarantee::kind(&()).into()),
-            namespace: Some(order.namespace().into()),
-            name: Some(order.name().into()),
-            uid: Some(order.uid().into()),
-            ..ObjectReference::default()
-        };
-        self.publish_on(context, &regarding).await;
-    }
-
-    pub(crate) async fn publish_on(self, context: &Context, regarding: &ObjectReference) {
+    pub(crate) async fn publish(self, context: &Context, order: &Order<impl Kind>) {
         match self.type_ {
             EventType::Normal => info!(reason = self.reason, "{}", self.note),
             EventType::Warning => warn!(reason = self.reason, "{}", self.note),
@@ -113,7 +71,7 @@ impl Notice {
         let recorder = Recorder::new(context.api.client.clone(), context.api.reporter.clone());
         if let Err(error) = context
             .api
-            .write(Write::Event, recorder.publish(&event, regarding))
+            .write(Write::Event, recorder.publish(&event, &order.reference()))
             .await
         {
             warn!(%error, "cannot publish an event");

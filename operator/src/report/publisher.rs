@@ -1,26 +1,28 @@
 //! Sends a guarantee's status, events and metrics, sparing the API server.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use kube::{Api, api::Patch};
-use serde::de::IgnoredAny;
+use kube::{
+    Api,
+    api::{ApiResource, Patch},
+};
+use serde::{Serialize, de::IgnoredAny};
 use serde_json::json;
-use tailhold_api::{DelayGuaranteeStatus, Partial, Scaler};
+use tailhold_api::{DelayGuaranteeStatus, Partial};
 use tokio::time::Instant;
 use tracing::{debug, warn};
 
-use super::{Notice, Outcome, status};
+use super::{Alarms, Notice, Outcome, status};
 use crate::{
     Context,
     api_server::{Write, patch_params},
+    order::{self, Kind},
     service::Order,
 };
 
 /// The time between the writes of a steady service.
 pub(crate) const QUIET: Duration = Duration::from_secs(60);
-/// A condition that flaps gives one event of each reason in this time.
-pub(crate) const REPEAT: Duration = Duration::from_secs(300);
 
 pub(crate) struct Publisher {
     context: Arc<Context>,
@@ -29,7 +31,7 @@ pub(crate) struct Publisher {
     /// The latest status has news that the API server has not.
     unwritten: bool,
     last_write: Option<Instant>,
-    last_notices: BTreeMap<String, Instant>,
+    alarms: Alarms,
 }
 
 impl Publisher {
@@ -41,14 +43,14 @@ impl Publisher {
             // So that `lastStepTime` shows that this replica has taken over.
             unwritten: true,
             last_write: None,
-            last_notices: BTreeMap::new(),
+            alarms: Alarms::default(),
         }
     }
 
     /// Renders a step, and publishes its metrics and events.
     pub(crate) async fn record(&mut self, order: &Order, outcome: &Outcome<'_>) {
-        let generation = order.metadata.generation.unwrap_or_default();
-        let (next, changes) = status::render(&self.latest, generation, Timestamp::now(), outcome);
+        let (next, changes) =
+            status::render(&self.latest, order.generation(), Timestamp::now(), outcome);
         debug!(
             observed = next.observed,
             load = next.load,
@@ -56,7 +58,7 @@ impl Publisher {
             reason = next.reason,
             "stepped"
         );
-        let mut transitions = Notice::of_transitions(&self.latest, &next);
+        let transitions = self.alarms.raise(&self.latest.conditions, &next.conditions);
         self.unwritten |= status::is_news(&self.latest, &next);
         self.latest = Arc::new(next);
         self.context.telemetry.show(order, self.latest.clone());
@@ -64,14 +66,6 @@ impl Publisher {
             self.context.telemetry.count_gap(problem.cause);
         }
 
-        self.last_notices.retain(|_, sent| sent.elapsed() < REPEAT);
-        transitions.retain(|notice| {
-            let fresh = !self.last_notices.contains_key(&notice.reason);
-            self.last_notices
-                .entry(notice.reason.clone())
-                .or_insert_with(Instant::now);
-            fresh
-        });
         for notice in changes.iter().map(Notice::of_change).chain(transitions) {
             notice.publish(&self.context, order).await;
         }
@@ -93,23 +87,7 @@ impl Publisher {
     }
 
     pub(crate) async fn write(&mut self, order: &Order, now: Instant) {
-        let server = &self.context.api;
-        let resource = Scaler::DelayGuarantee.resource();
-        let api = Api::<Partial<IgnoredAny>>::namespaced_with(
-            server.client.clone(),
-            order.namespace(),
-            &resource,
-        );
-        let call = async {
-            let patch =
-                Patch::Merge(json!({"metadata": {"uid": self.uid}, "status": *self.latest}));
-            api.patch_status(order.name(), &patch_params(), &patch)
-                .await
-        };
-        let result = server.write(Write::Status, call).await;
-        self.unwritten = result
-            .inspect_err(|error| warn!(%error, "cannot write the status"))
-            .is_err();
+        self.unwritten = !write_status(&self.context, order, &*self.latest).await;
         self.last_write = Some(now);
     }
 }
@@ -118,4 +96,24 @@ impl Drop for Publisher {
     fn drop(&mut self) {
         self.context.telemetry.forget(&self.uid);
     }
+}
+
+/// Whether it was written. The UID keeps it from a namesake of a deleted resource.
+pub(crate) async fn write_status<K: Kind>(
+    context: &Context,
+    order: &order::Order<K>,
+    status: &impl Serialize,
+) -> bool {
+    // Encoded in its turn, so that a backlog holds no copies.
+    let call = async {
+        let (client, resource) = (context.api.client.clone(), ApiResource::erase::<K>(&()));
+        let api = Api::<Partial<IgnoredAny>>::namespaced_with(client, order.namespace(), &resource);
+        let patch = Patch::Merge(json!({"metadata": {"uid": order.uid()}, "status": status}));
+        api.patch_status(order.name(), &patch_params(), &patch)
+            .await
+    };
+    let result = context.api.write(Write::Status, call).await;
+    result
+        .inspect_err(|error| warn!(%error, "cannot write the status"))
+        .is_ok()
 }

@@ -46,14 +46,9 @@ pub(super) fn render(
 
 fn figures(step: &Step) -> DelayGuaranteeStatus {
     let decision = &step.decision;
-    let tiers = step
-        .config
-        .tiers
-        .iter()
-        .zip(&step.tiers)
-        .zip(&decision.tiers);
-    let tiers: Vec<_> = tiers
-        .map(|((config, tier), decided)| TierStatus {
+    let tiers: Vec<_> = step
+        .each_tier()
+        .map(|(config, tier, decided)| TierStatus {
             name: config.name.clone(),
             replicas: if tier.applied {
                 decided.replicas
@@ -104,14 +99,8 @@ fn figures(step: &Step) -> DelayGuaranteeStatus {
 /// Replicas that were set, and advice that differs from the last.
 fn changes(previous: &DelayGuaranteeStatus, now: Timestamp, step: &Step) -> Vec<Change> {
     let decision = &step.decision;
-    let tiers = step
-        .config
-        .tiers
-        .iter()
-        .zip(&step.tiers)
-        .zip(&decision.tiers);
-    tiers
-        .filter(|((config, tier), decided)| {
+    step.each_tier()
+        .filter(|(config, tier, decided)| {
             let before = previous
                 .tiers
                 .iter()
@@ -121,7 +110,7 @@ fn changes(previous: &DelayGuaranteeStatus, now: Timestamp, step: &Step) -> Vec<
             tier.applied
                 || (tier.live.advisory && decided.replicas != tier.live.wanted && !repeated)
         })
-        .map(|((config, tier), decided)| Change {
+        .map(|(config, tier, decided)| Change {
             time: Time(now),
             tier: config.name.clone(),
             from: tier.live.wanted.into(),

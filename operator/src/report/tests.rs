@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tailhold_api::{ConditionType, DelayGuarantee, DelayGuaranteeStatus, HISTORY_LENGTH};
 use tailhold_core::{Controller, Gap, Guard, Observation, Percentile, Reason, Replicas, Verdict};
 
-use super::{Fault, Notice, Step, TierStep, status};
+use super::{Alarms, Fault, Notice, Step, TierStep, status};
 
 fn guarantee() -> DelayGuarantee {
     serde_saphyr::from_str(include_str!("../../../examples/minimal.yaml")).unwrap()
@@ -106,7 +106,10 @@ fn figures_that_wander_are_no_news() {
     assert!(says(&coarse, ConditionType::TargetMet).ends_with("add a bucket bound at 250ms"));
     assert_eq!(coarse.tiers[0].capacity, None);
     assert!(!status::is_news(&before, &coarse));
-    assert_eq!(Notice::of_transitions(&before, &coarse), []);
+    assert_eq!(
+        Alarms::default().raise(&before.conditions, &coarse.conditions),
+        []
+    );
 }
 
 #[test]
@@ -170,6 +173,18 @@ fn an_invalid_spec_stalls_and_shows_no_stale_figures() {
         (&status.observed, &status.history),
         (&None, &before.history)
     );
-    let notices = Notice::of_transitions(&before, &status);
+    let notices = Alarms::default().raise(&before.conditions, &status.conditions);
     assert!(matches!(&*notices, [only] if only.reason == "InvalidSpec" && only.note.len() == 1024));
+}
+
+#[test]
+fn an_outage_that_flaps_is_announced_once_and_so_is_its_end() {
+    let up = steady().conditions;
+    let down = after(&steady(), |step| step.faults.push(Fault::internal())).conditions;
+    let mut alarms = Alarms::default();
+    let notices = [(&up, &down), (&down, &up), (&up, &down), (&down, &up)]
+        .into_iter()
+        .flat_map(|(previous, next)| alarms.raise(previous, next));
+    let reasons = Vec::from_iter(notices.map(|notice| notice.reason));
+    assert_eq!(reasons, ["InternalError", "Enforcing"]);
 }

@@ -108,7 +108,7 @@ impl Guarantees {
             namespace: order.namespace().into(),
             name: order.name().into(),
             target: order
-                .guarantee
+                .resource
                 .as_ref()
                 .ok()
                 .map(|g| g.spec.target.0.as_secs_f64()),

@@ -7,7 +7,7 @@ use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
     registry::Registry,
 };
-use tailhold_api::AdmissionPolicyStatus;
+use tailhold_api::{AdmissionPolicyStatus, find_condition};
 
 /// A name, its help text, and how to read it.
 type Reading = (
@@ -19,10 +19,7 @@ type Labels = [(&'static str, String); 2];
 
 const READINGS: [Reading; 7] = [
     ("ready", "1 while the policy's loop works", |status| {
-        let ready = status
-            .conditions
-            .iter()
-            .find(|condition| condition.type_ == "Ready")?;
+        let ready = find_condition(&status.conditions, "Ready")?;
         Some(u8::from(ready.status == "True").into())
     }),
     ("load_requests_per_second", "Offered load", |status| {
