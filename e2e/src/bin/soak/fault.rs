@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64Mcg;
 use tailhold_e2e::{Namespace, Shop, wait_for};
 use tokio::time::sleep;
 
-const PATIENCE: Duration = Duration::from_secs(180);
+use crate::PATIENCE;
+use crate::operators::Operators;
+use crate::replicas::without_shrinking;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fault {
@@ -39,6 +41,7 @@ impl Fault {
         self,
         namespace: &Namespace,
         shop: &Shop,
+        operators: &Operators<'_>,
         random: &mut Pcg64Mcg,
     ) -> Result<String> {
         let cluster = namespace.cluster();
@@ -49,16 +52,7 @@ impl Fault {
             .name;
         match self {
             Self::KillLeader => {
-                let leaders = format!("tailhold_leader{{namespace={:?}}} == 1", namespace.name());
-                let leader = async || {
-                    Ok(namespace
-                        .prometheus(&leaders)
-                        .await?
-                        .pop()
-                        .and_then(|mut pod| pod.labels.remove("pod")))
-                };
-                let pod = wait_for("a leader", PATIENCE, leader).await?;
-                cluster.manage(&["kill", namespace.name(), &pod]).await?;
+                operators.kill(&operators.leader().await?).await?;
                 Ok("killed the leading operator".into())
             }
             Self::KillApiServer => {
@@ -117,22 +111,14 @@ async fn lose_prometheus(namespace: &Namespace, shop: &Shop, seconds: u32) -> Re
     wait_for("Prometheus to end", PATIENCE, gone).await?;
     // A step that has its data already may still act on it.
     sleep(shop.interval).await;
-    let mut last = vec![0; shop.tiers.len()];
-    for _ in 0..seconds {
-        for (tier, last) in shop.tiers.iter().zip(&mut last) {
-            let replicas = namespace.replicas(&tier.name).await?;
-            ensure!(
-                replicas >= *last,
-                "{} shrank from {last} to {replicas} with no metrics",
-                tier.name
-            );
-            *last = replicas;
-        }
-        sleep(Duration::from_secs(1)).await;
-    }
+    let outage = async {
+        sleep(Duration::from_secs(seconds.into())).await;
+        Ok(())
+    };
+    let ((), replicas) = without_shrinking(namespace, shop, outage).await?;
     monitoring("scale deployment/prometheus --replicas=1").await?;
     monitoring("rollout status --timeout=3m deployment/prometheus").await?;
     Ok(format!(
-        "lost Prometheus for {seconds} s at replicas {last:?}"
+        "lost Prometheus for {seconds} s at replicas {replicas:?}"
     ))
 }

@@ -1,9 +1,13 @@
 //! Holds a target on the sample shop through seeded faults.
 
 mod fault;
-mod health;
+mod logs;
+mod memory;
+mod operators;
+mod replicas;
+mod swing;
+mod takeover;
 
-use std::f64::consts::TAU;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,15 +22,19 @@ use tailhold_e2e::{Load, Namespace, Shop, wait_for};
 use tokio::time::{Instant, sleep};
 
 use crate::fault::Fault;
-use crate::health::Health;
+use crate::logs::Logs;
+use crate::memory::Memory;
+use crate::operators::Operators;
 
+/// For what the cluster does, as against what the operator does.
+const PATIENCE: Duration = Duration::from_secs(180);
 const REGAIN_WITHIN: Duration = Duration::from_secs(180);
 /// Memory can only grow in a process that lives, so the rest of the run spares the operator.
 const SHARE_WITH_RESTARTS: f64 = 0.6;
-/// The load swings, so that faults meet both rises and falls.
-const LOAD_PERIOD: f64 = 420.0;
+/// A peak this near is waited for, in place of the next fault.
+const PEAK_IS_NEAR: Duration = Duration::from_secs(90);
 /// The last fault may end this long after the run should.
-const OVERRUN_SECONDS: u64 = 600;
+const OVERRUN_SECONDS: u64 = 1200;
 
 /// Kills the operator, Prometheus, the API server and pods, and checks what the operator does.
 #[derive(Parser)]
@@ -46,6 +54,8 @@ struct Soak {
     namespace: Namespace,
     shop: Shop,
     load: Load,
+    /// When the load began.
+    began: Instant,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -57,14 +67,18 @@ async fn main() -> Result<()> {
     );
     fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
     let soak = Soak::start(&args).await?;
-    let health = Health::new(&soak.namespace, &args.out);
+    let operators = Operators::new(&soak.namespace, Logs::new(&args.out));
+    let memory = Memory::new(&soak.namespace, &args.out);
     let mut report = Vec::new();
     let played = tokio::select! {
-        played = soak.play(&args, &health, &mut report) => played,
-        Err(error) = health.sample_memory() => Err(error),
+        played = soak.play(&args, &operators, &mut report) => played,
+        Err(error) = memory.sample() => Err(error),
     };
     soak.namespace.save_logs(&args.out)?;
-    let verdict = played.and_then(|faults| Ok(format!("{faults}; {}.", health.judge_memory()?)));
+    let verdict = played.and_then(|faults| {
+        let terms = operators.logs.judge_terms()?;
+        Ok(format!("{faults}; {terms}; {}.", memory.judge()?))
+    });
     let headline = match &verdict {
         Ok(figures) => format!("PASS: {figures}"),
         Err(error) => format!("FAIL: {error:#}"),
@@ -85,13 +99,13 @@ impl Soak {
         let (load, (), ()) = tokio::try_join!(
             Load::deploy(&namespace, args.seed),
             shop.deploy(&namespace),
-            namespace.install_operator(&[]),
+            Operators::install(&namespace),
         )?;
-        let rate = |second| 20.0 - 10.0 * (TAU * second as f64 / LOAD_PERIOD).cos();
         let rates: Vec<_> = (0..args.duration.as_secs() + OVERRUN_SECONDS)
-            .map(rate)
+            .map(swing::rate)
             .collect();
         load.follow(&rates).await?;
+        let began = Instant::now();
         namespace
             .apply(&shop.guarantee(&namespace).to_string())
             .await?;
@@ -99,50 +113,76 @@ impl Soak {
             namespace,
             shop,
             load,
+            began,
         })
     }
 
-    /// Deals faults from a shuffled deck, so that every kind comes up.
+    /// Starts with a takeover at the first peak, and makes one at each later peak that no fault
+    /// is in the way of. Between them it deals from a shuffled deck, so that every kind comes up.
     async fn play(
         &self,
         args: &Args,
-        health: &Health<'_>,
+        operators: &Operators<'_>,
         report: &mut Vec<String>,
     ) -> Result<String> {
-        let began = Instant::now();
+        let Self {
+            namespace,
+            shop,
+            began,
+            ..
+        } = self;
         self.recover().await.context("before any fault")?;
         let mut random = Pcg64Mcg::seed_from_u64(args.seed);
-        let (mut deck, mut slowest) = (Vec::new(), 0.0_f64);
+        let (mut deck, mut takeovers, mut slowest) = (Vec::new(), Vec::new(), 0.0_f64);
         let mut untried = Fault::ALL.to_vec();
         while began.elapsed() < args.duration || !untried.is_empty() {
-            let Some(fault) = deck.pop() else {
-                deck = Fault::ALL.to_vec();
-                deck.shuffle(&mut random);
-                continue;
-            };
             let late = began.elapsed() > args.duration.mul_f64(SHARE_WITH_RESTARTS);
-            if late && fault.may_end_operator() && !untried.contains(&fault) {
-                continue;
+            let until_peak = swing::until_peak(began.elapsed());
+            let (at, done);
+            if takeovers.is_empty() || !late && until_peak <= PEAK_IS_NEAR {
+                sleep(until_peak).await;
+                at = began.elapsed().as_secs();
+                let (seconds, replicas) = takeover::take_over(namespace, shop, operators)
+                    .await
+                    .with_context(|| format!("the takeover at {at} s"))?;
+                takeovers.push(seconds);
+                done = format!(
+                    "killed the leader for good at {:.1} requests a second; a standby stepped \
+                     {seconds:.1} s later, and replicas {replicas:?} were kept",
+                    swing::rate(at)
+                );
+            } else {
+                let Some(fault) = deck.pop() else {
+                    deck = Fault::ALL.to_vec();
+                    deck.shuffle(&mut random);
+                    continue;
+                };
+                if late && fault.may_end_operator() && !untried.contains(&fault) {
+                    continue;
+                }
+                untried.retain(|other| *other != fault);
+                at = began.elapsed().as_secs();
+                done = fault
+                    .inject(namespace, shop, operators, &mut random)
+                    .await
+                    .with_context(|| format!("{fault:?} at {at} s"))?;
             }
-            untried.retain(|other| *other != fault);
-            let at = began.elapsed().as_secs();
-            let done = fault.inject(&self.namespace, &self.shop, &mut random).await;
-            let done = done.with_context(|| format!("{fault:?} at {at} s"))?;
             let seconds = self
                 .recover()
                 .await
                 .with_context(|| format!("{done} at {at} s"))?;
-            health.check_for_crashes().await?;
+            operators.inspect().await?;
             slowest = slowest.max(seconds);
             let line = format!("{at:5} s  {done}; the target held from {seconds:.0} s after");
             println!("{line}");
             report.push(line);
             sleep(Duration::from_secs(random.random_range(5..30))).await;
         }
-        health.check_for_crashes().await?;
+        operators.inspect().await?;
         Ok(format!(
             "{} faults in {} minutes, with no panic and no scale-in on missing data; \
-             the target was regained within {slowest:.0} s of each",
+             the target was regained within {slowest:.0} s of each; with the leader killed at peak \
+             load, a standby stepped after {takeovers:.1?} s, and no tier shrank",
             report.len(),
             began.elapsed().as_secs() / 60,
         ))

@@ -1,16 +1,12 @@
-//! The operator's crashes and memory.
+//! The operator's memory.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ListParams, LogParams};
-use kube::{Api, ResourceExt};
 use tailhold_e2e::Namespace;
 use tokio::time::{Instant, sleep};
 
@@ -20,74 +16,25 @@ const WARM_UP_SAMPLES: usize = 6;
 const MIB: f64 = 1024.0 * 1024.0;
 /// The allocator's noise.
 const MOST_GROWTH: f64 = MIB;
-/// A clean end, an end by a lost lease, and the soak's own SIGKILL.
-const EXPECTED_EXITS: [i32; 3] = [0, 1, 137];
 
-pub(crate) struct Health<'a> {
+pub(crate) struct Memory<'a> {
     namespace: &'a Namespace,
     out: &'a Path,
     /// Seconds and resident bytes, for each process while it led.
-    memory: RefCell<BTreeMap<String, Vec<(f64, f64)>>>,
+    samples: RefCell<BTreeMap<String, Vec<(f64, f64)>>>,
 }
 
-impl<'a> Health<'a> {
+impl<'a> Memory<'a> {
     pub(crate) fn new(namespace: &'a Namespace, out: &'a Path) -> Self {
         Self {
             namespace,
             out,
-            memory: RefCell::default(),
+            samples: RefCell::default(),
         }
-    }
-
-    /// Saves the log of each operator process, and fails if one panicked or ran out of memory.
-    pub(crate) async fn check_for_crashes(&self) -> Result<()> {
-        let pods = Api::<Pod>::namespaced(self.namespace.client(), self.namespace.name());
-        let operators = pods
-            .list(&ListParams::default().labels("app.kubernetes.io/name=tailhold"))
-            .await?;
-        ensure!(!operators.items.is_empty(), "the operator has no pod");
-        for pod in operators {
-            let name = pod.name_any();
-            let status = pod
-                .status
-                .and_then(|status| status.container_statuses?.pop());
-            let status = status.with_context(|| format!("{name} has no container"))?;
-            let ended = status.last_state.and_then(|state| state.terminated);
-            for previous in [false].into_iter().chain(ended.as_ref().map(|_| true)) {
-                let log = pods
-                    .logs(
-                        &name,
-                        &LogParams {
-                            previous,
-                            ..Default::default()
-                        },
-                    )
-                    .await?;
-                let life = status.restart_count - i32::from(previous);
-                let path = self.out.join(format!("{name}.{life}.log"));
-                fs::write(&path, &log)?;
-                ensure!(
-                    !log.contains("panicked"),
-                    "the operator panicked: see {}",
-                    path.display()
-                );
-            }
-            if let Some(end) = ended {
-                let expected = EXPECTED_EXITS.contains(&end.exit_code)
-                    && end.reason.as_deref() != Some("OOMKilled");
-                ensure!(
-                    expected,
-                    "{name} ended with code {}: {:?}",
-                    end.exit_code,
-                    end.reason
-                );
-            }
-        }
-        Ok(())
     }
 
     /// Runs until it is dropped.
-    pub(crate) async fn sample_memory(&self) -> Result<Infallible> {
+    pub(crate) async fn sample(&self) -> Result<Infallible> {
         let mut file = csv::Writer::from_path(self.out.join("memory.csv"))?;
         file.write_record(["seconds", "container", "resident_bytes"])?;
         // cAdvisor's series outlive their container, hence the test of age.
@@ -99,7 +46,7 @@ impl<'a> Health<'a> {
         let began = Instant::now();
         loop {
             sleep(SAMPLE_PERIOD).await;
-            // Faults take the answer away at times. `judge_memory` fails if too few remain.
+            // Faults take the answer away at times. `judge` fails if too few remain.
             for mut sample in self.namespace.prometheus(&query).await.unwrap_or_default() {
                 let container = sample
                     .labels
@@ -107,7 +54,7 @@ impl<'a> Health<'a> {
                     .context("cAdvisor named no container")?;
                 let seconds = began.elapsed().as_secs_f64();
                 file.serialize((seconds.round(), &container, sample.value))?;
-                self.memory
+                self.samples
                     .borrow_mut()
                     .entry(container)
                     .or_default()
@@ -118,8 +65,8 @@ impl<'a> Health<'a> {
     }
 
     /// Judges the process that led longest.
-    pub(crate) fn judge_memory(&self) -> Result<String> {
-        let memory = self.memory.borrow();
+    pub(crate) fn judge(&self) -> Result<String> {
+        let memory = self.samples.borrow();
         judge(
             memory
                 .values()
