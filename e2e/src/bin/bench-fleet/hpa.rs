@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use crate::{
     INTERVAL, Timing,
     plane::Plane,
-    plant::{CAPACITY, Plant, TIERS, index_of, namespace},
+    plant::{CAPACITY, MAX_REPLICAS, MIN_REPLICAS, Plant, TIERS, index_of, namespace},
     process::{Process, free_port},
     serve,
 };
@@ -170,7 +170,7 @@ fn autoscalers(index: usize) -> [Value; 3] {
             "metadata": {"namespace": namespace(index), "name": tier},
             "spec": {
                 "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": tier},
-                "minReplicas": 2, "maxReplicas": 10,
+                "minReplicas": MIN_REPLICAS, "maxReplicas": MAX_REPLICAS,
                 "metrics": [{"type": "External", "external": {"metric": {"name": tier}, "target": target}}],
             },
         })

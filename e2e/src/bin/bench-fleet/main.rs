@@ -5,12 +5,14 @@ mod operator;
 mod plane;
 mod plant;
 mod process;
+mod prometheus;
+mod tables;
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use comfy_table::{Table, presets::ASCII_MARKDOWN};
+use futures::future::try_join_all;
 use humantime::parse_duration;
 use serde_json::json;
 use tailhold_e2e::repository;
@@ -26,7 +28,7 @@ struct Args {
     /// The operator's program
     #[arg(long)]
     operator: PathBuf,
-    /// The numbers of guarantees. HPAs are measured on the last
+    /// The numbers of guarantees. The last is measured alone, and so are its HPAs
     #[arg(long, value_delimiter = ',', default_value = "1,10,100,1000")]
     sizes: Vec<usize>,
     #[command(flatten)]
@@ -36,15 +38,18 @@ struct Args {
 #[derive(Clone, Copy, clap::Args)]
 struct Timing {
     /// The time from a controller's start until it is measured
-    #[arg(long, value_parser = parse_duration, default_value = "1m")]
+    #[arg(long, value_parser = parse_duration, default_value = "45s")]
     warmup: Duration,
     /// How long it is measured
     #[arg(long, value_parser = parse_duration, default_value = "2m")]
     window: Duration,
 }
 
-/// Serves on a loopback port until the set is dropped.
-async fn serve(routes: axum::Router) -> Result<(u16, JoinSet<std::io::Result<()>>)> {
+/// A server ends when this is dropped.
+type Serving = JoinSet<std::io::Result<()>>;
+
+/// Serves on a loopback port.
+async fn serve(routes: axum::Router) -> Result<(u16, Serving)> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let (port, mut serving) = (listener.local_addr()?.port(), JoinSet::new());
     serving.spawn(axum::serve(listener, routes).into_future());
@@ -63,7 +68,7 @@ async fn main() -> Result<()> {
         _ = tokio::signal::ctrl_c() => bail!("interrupted"),
         _ = terminate.recv() => bail!("interrupted"),
     };
-    print_tables(&fleets, &hpas, args.timing);
+    tables::print(&fleets, &hpas, args.timing);
     let misses: Vec<_> = fleets
         .iter()
         .flat_map(|fleet| misses(fleet, args.timing))
@@ -87,32 +92,45 @@ async fn main() -> Result<()> {
 
 async fn measure(args: &Args) -> Result<(Vec<operator::Figures>, Vec<hpa::Figures>)> {
     let program = fs::canonicalize(&args.operator)?;
-    let (mut fleets, mut hpas) = (Vec::new(), Vec::new());
-    for (run, &size) in args.sizes.iter().enumerate() {
-        let folder = repository().join(format!(".cache/bench-fleet/{size}"));
-        eprintln!(
-            "Measuring {size} guarantees; logs are in {}",
-            folder.display()
-        );
-        fs::remove_dir_all(&folder).ok();
-        let (plane, plant) = (Plane::start(folder).await?, Plant::new(size));
-        let namespace = |index| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": plant::namespace(index)}});
-        plane.create((0..size).map(namespace)).await?;
-        plane.create((0..size).flat_map(plant::deployments)).await?;
-        let measurements = async {
-            fleets.push(operator::measure(&plane, &plant, &program, args.timing).await?);
-            if run + 1 == args.sizes.len() {
-                eprintln!("Measuring {} HPAs", size * plant::TIERS.len());
-                hpas = hpa::measure(&plane, &plant, args.timing).await?;
-            }
-            anyhow::Ok(())
-        };
-        tokio::select! {
-            done = measurements => done?,
-            ended = plant.clone().keep_ready(plane.client.clone()) => bail!("pods are no longer made Ready: {ended:?}"),
-        }
-    }
+    let guarantees = async |plane: &Plane, plant: &Plant| {
+        operator::measure(plane, plant, &program, args.timing).await
+    };
+    let (&last, earlier) = args.sizes.split_last().context("no sizes")?;
+    ensure!(
+        args.sizes.is_sorted_by(|a, b| a < b),
+        "--sizes must rise from each to the next"
+    );
+    // Each process's own CPU time and memory are read, so small fleets can share the machine.
+    let earlier = earlier.iter().map(|size| on_fleet(*size, &guarantees));
+    let mut fleets = try_join_all(earlier).await?;
+    let both = async |plane: &Plane, plant: &Plant| {
+        fleets.push(guarantees(plane, plant).await?);
+        eprintln!("Measuring {} HPAs", last * plant::TIERS.len());
+        hpa::measure(plane, plant, args.timing).await
+    };
+    let hpas = on_fleet(last, both).await?;
     Ok((fleets, hpas))
+}
+
+/// Runs `measure` on a control plane of its own, which has the Deployments of `size` services.
+async fn on_fleet<T>(
+    size: usize,
+    measure: impl AsyncFnOnce(&Plane, &Plant) -> Result<T>,
+) -> Result<T> {
+    let folder = repository().join(format!(".cache/bench-fleet/{size}"));
+    eprintln!(
+        "Measuring {size} guarantees; logs are in {}",
+        folder.display()
+    );
+    fs::remove_dir_all(&folder).ok();
+    let (plane, plant) = (Plane::start(folder).await?, Plant::new(size));
+    let namespace = |index| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": plant::namespace(index)}});
+    plane.create((0..size).map(namespace)).await?;
+    plane.create((0..size).flat_map(plant::deployments)).await?;
+    tokio::select! {
+        figures = measure(&plane, &plant) => figures,
+        ended = plant.clone().keep_ready(plane.client.clone()) => bail!("pods are no longer made Ready: {ended:?}"),
+    }
 }
 
 fn misses(fleet: &operator::Figures, timing: Timing) -> Vec<String> {
@@ -131,7 +149,10 @@ fn misses(fleet: &operator::Figures, timing: Timing) -> Vec<String> {
         ),
         (fleet.cores <= 0.25, "more than 0.25 cores".into()),
         (fleet.mebibytes <= memory, format!("more than {memory} MiB")),
-        (most.is_some(), "no service was steady".into()),
+        (
+            2 * fleet.steady_writes.len() > fleet.size,
+            "at most half of the services were steady".into(),
+        ),
         (
             most.is_none_or(|most| u64::from(*most) <= allowed),
             format!("a steady service made more than {allowed} writes"),
@@ -141,54 +162,4 @@ fn misses(fleet: &operator::Figures, timing: Timing) -> Vec<String> {
     .filter(|(met, _)| !met)
     .map(|(_, miss)| format!("{} guarantees: {miss}", fleet.size))
     .collect()
-}
-
-fn print_tables(fleets: &[operator::Figures], hpas: &[hpa::Figures], timing: Timing) {
-    let percent = |share: f64| format!("{:.1}%", 100.0 * share);
-    let print = |header: &str, rows: Vec<Vec<String>>| {
-        println!(
-            "{}\n",
-            Table::new()
-                .load_style(ASCII_MARKDOWN)
-                .set_header(header.split('|'))
-                .add_rows(rows)
-        );
-    };
-    let fleet_row = |fleet: &operator::Figures| {
-        let steady_minutes = fleet.steady_writes.len() as f64 * timing.window.as_secs_f64() / 60.0;
-        vec![
-            fleet.size.to_string(),
-            percent(fleet.on_time),
-            percent(fleet.quick),
-            format!("{:.3}", fleet.cores),
-            format!("{:.1}", fleet.mebibytes),
-            format!("{:.2}", fleet.queries_a_step),
-            format!(
-                "{:.2} ({} services)",
-                f64::from(fleet.steady_writes.iter().sum::<u32>()) / steady_minutes,
-                fleet.steady_writes.len()
-            ),
-            fleet.scale_writes.to_string(),
-            format!("{:.2}", fleet.prometheus_cores),
-            format!("{:.2}", fleet.api_server_cores),
-        ]
-    };
-    print(
-        "Guarantees|On time|Done in 1 s|Cores|Peak MiB|Queries a step|Steady writes a minute|Scalings|Prometheus cores|API server cores",
-        fleets.iter().map(fleet_row).collect(),
-    );
-    let hpa_row = |hpa: &hpa::Figures| {
-        vec![
-            hpa.setting.into(),
-            percent(hpa.on_time),
-            format!("{:.1}", hpa.period),
-            format!("{:.3}", hpa.cores),
-            format!("{:.1}", hpa.mebibytes),
-            format!("{:.2}", hpa.api_server_cores),
-        ]
-    };
-    print(
-        "HPAs|On time|Seconds between syncs|Added cores|Added MiB|API server cores",
-        hpas.iter().map(hpa_row).collect(),
-    );
 }

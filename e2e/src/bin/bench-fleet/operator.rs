@@ -1,14 +1,8 @@
 //! Measures the operator on a fleet of guarantees.
 
-use std::{
-    fs,
-    path::Path,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, sync::Mutex, time::Instant};
 
-use anyhow::{Context, Result};
-use axum::{Router, extract, routing::get};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream::select_all};
 use k8s_openapi::api::core::v1::Event;
 use kube::{
@@ -24,13 +18,10 @@ use tokio::time::sleep;
 use crate::{
     INTERVAL, Timing,
     plane::Plane,
-    plant::{Plant, TIERS, index_of, namespace},
+    plant::{MAX_REPLICAS, MIN_REPLICAS, Plant, TIERS, index_of, namespace},
     process::{Process, free_port},
-    serve,
+    prometheus::{self, Page},
 };
-
-/// The series are scraped in this many parts, so that scrapes are spread over the interval.
-const TARGETS: usize = 10;
 
 pub(crate) struct Figures {
     pub(crate) size: usize,
@@ -51,7 +42,7 @@ pub(crate) struct Figures {
 
 fn guarantee(index: usize) -> Value {
     let latency = |tier| json!({"histogram": "request_seconds", "labels": {"namespace": namespace(index), "service": tier}});
-    let tiers = TIERS.map(|(tier, _)| json!({"scaleTargetRef": {"name": tier}, "minReplicas": 2, "maxReplicas": 10, "latency": latency(tier)}));
+    let tiers = TIERS.map(|(tier, _)| json!({"scaleTargetRef": {"name": tier}, "minReplicas": MIN_REPLICAS, "maxReplicas": MAX_REPLICAS, "latency": latency(tier)}));
     json!({
         "apiVersion": "tailhold.io/v1alpha1", "kind": "DelayGuarantee",
         "metadata": {"namespace": namespace(index), "name": "shop"},
@@ -66,10 +57,12 @@ pub(crate) async fn measure(
     timing: Timing,
 ) -> Result<Figures> {
     let size = plant.services().len();
-    let (exporter, _exporting) = serve(exporter(plant.clone())).await?;
-    let (prometheus, prometheus_port) = start_prometheus(plane, exporter)?;
-    plane.create((0..size).map(guarantee)).await?;
-    sleep(3 * INTERVAL).await;
+    let (prometheus, prometheus_port, _exporting) = prometheus::start(plane, plant).await?;
+    let (created, ()) = tokio::join!(
+        plane.create((0..size).map(guarantee)),
+        sleep(prometheus::FILLED_AFTER)
+    );
+    created?;
 
     let settings = json!({"endpoints": [{"name": "default", "url": format!("http://127.0.0.1:{prometheus_port}")}]});
     fs::write(plane.folder.join("settings.yaml"), settings.to_string())?;
@@ -155,36 +148,6 @@ pub(crate) async fn measure(
     })
 }
 
-fn exporter(plant: Plant) -> Router {
-    let scrape = async move |extract::Path(part): extract::Path<usize>| {
-        let mut page = String::new();
-        let mut services = plant.services();
-        let written = services
-            .iter_mut()
-            .skip(part)
-            .step_by(TARGETS)
-            .try_for_each(|service| service.scrape(&mut page));
-        written
-            .map(|()| page)
-            .map_err(|_| http::StatusCode::INTERNAL_SERVER_ERROR)
-    };
-    Router::new().route("/{part}", get(scrape))
-}
-
-fn start_prometheus(plane: &Plane, exporter: u16) -> Result<(Process, u16)> {
-    let target = |part| json!({"targets": [format!("127.0.0.1:{exporter}")], "labels": {"__metrics_path__": format!("/{part}"), "instance": format!("part-{part}")}});
-    let job = json!({"job_name": "fleet", "scrape_interval": format!("{INTERVAL:?}"), "static_configs": (0..TARGETS).map(target).collect::<Value>()});
-    fs::write(
-        plane.folder.join("prometheus.yml"),
-        json!({"scrape_configs": [job]}).to_string(),
-    )?;
-    let port = free_port()?;
-    let flags = format!(
-        "--config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:{port}"
-    );
-    Ok((Process::start(&plane.folder, "prometheus", &flags)?, port))
-}
-
 /// Counts each service's writes as the API server shows them, so that the operator is not its own judge.
 async fn count_writes(plane: &Plane, writes: &Mutex<Vec<u32>>) -> Result<()> {
     let kinds = [
@@ -208,35 +171,4 @@ async fn count_writes(plane: &Plane, writes: &Mutex<Vec<u32>>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// What a process serves at /metrics.
-struct Page(String);
-
-impl Page {
-    async fn read(port: u16) -> Result<Self> {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .timeout(Duration::from_secs(30))
-            .build()?;
-        Ok(Self(
-            client
-                .get(format!("http://127.0.0.1:{port}/metrics"))
-                .send()
-                .await?
-                .text()
-                .await?,
-        ))
-    }
-
-    fn sum(&self, metric: &str, label: &str) -> Result<f64> {
-        let lines = self
-            .0
-            .lines()
-            .filter(|line| line.starts_with(metric) && line.contains(label));
-        let values = lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok());
-        values
-            .reduce(|sum, value| sum + value)
-            .with_context(|| format!("no series {metric}{{{label}}}"))
-    }
 }

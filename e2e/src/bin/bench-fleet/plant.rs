@@ -23,8 +23,13 @@ use tailhold_api::{Workload, WorkloadObject};
 pub(crate) const TIERS: [(&str, f64); 3] = [("web", 0.01), ("app", 0.03), ("db", 0.01)];
 /// Requests a second that fill a pod.
 pub(crate) const CAPACITY: f64 = 50.0;
-const USUAL_RATE: f64 = 70.0;
-const REPLICAS: usize = 3;
+/// Requests a second that the fewest replicas serve well within the target, from the first step on.
+const STEADY_RATE: f64 = 40.0;
+/// The middle of a swing, whose top needs more replicas.
+const SWINGING_RATE: f64 = 70.0;
+/// Each tier starts with the fewest, under guarantees and HPAs alike.
+pub(crate) const MIN_REPLICAS: usize = 3;
+pub(crate) const MAX_REPLICAS: usize = 10;
 const BOUNDS: [f64; 12] = [
     0.005,
     0.01,
@@ -61,12 +66,12 @@ impl Service {
     pub(crate) fn rate(&mut self) -> f64 {
         let phase =
             self.born.elapsed().as_secs_f64() / 300.0 * std::f64::consts::TAU + self.index as f64;
-        let swing = if self.index % 10 == 9 {
-            0.5 * phase.sin()
+        let rate = if self.index % 10 == 9 {
+            SWINGING_RATE * (1.0 + 0.5 * phase.sin())
         } else {
-            0.0
+            STEADY_RATE
         };
-        USUAL_RATE * (1.0 + swing) * self.random.random_range(0.97..1.03)
+        rate * self.random.random_range(0.97..1.03)
     }
 
     /// Moves the counters on to now, and writes them as Prometheus's text.
@@ -125,7 +130,7 @@ impl Plant {
             random: Pcg64Mcg::seed_from_u64(index as u64),
             born: Instant::now(),
             scraped: Instant::now(),
-            pods: TIERS.map(|_| vec![Pod::default(); REPLICAS]),
+            pods: TIERS.map(|_| vec![Pod::default(); MIN_REPLICAS]),
             last_scaled: None,
         };
         Self(Arc::new(Mutex::new((0..size).map(service).collect())))
@@ -188,7 +193,7 @@ pub(crate) fn deployments(index: usize) -> [Value; 3] {
         let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
         json!({
             "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": namespace(index), "name": tier},
-            "spec": {"replicas": REPLICAS, "selector": {"matchLabels": labels}, "template": template},
+            "spec": {"replicas": MIN_REPLICAS, "selector": {"matchLabels": labels}, "template": template},
         })
     })
 }
