@@ -58,42 +58,48 @@ impl Archive {
         question: Question,
         at: Duration,
     ) -> Result<Arc<Answer>, Problem> {
+        // The dearest question, and after the first moment it is asked only if the answer changes.
+        if question == Question::ScrapeInterval && at.as_secs() == self.stretch.start {
+            let first = Stretch {
+                steps: 1,
+                ..self.stretch
+            };
+            return Ok(fetch(endpoint, selector, &question, first).await?[0].clone());
+        }
         let answers = {
             let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
             let key = (selector.clone(), question.clone());
             asked.entry(key).or_default().clone()
         };
-        let fetch = || self.fetch(endpoint, selector, &question);
+        let fetch = || fetch(endpoint, selector, &question, self.stretch);
         let answers = answers.get_or_init(fetch).await.as_ref();
         Ok(answers.map_err(Problem::clone)?[self.stretch.index(at.as_secs_f64())].clone())
     }
+}
 
-    async fn fetch(
-        &self,
-        endpoint: &Endpoint,
-        selector: &Selector,
-        question: &Question,
-    ) -> Answers {
-        let (shape, member) = selector.split();
-        let scope = Scope::new(&shape, &[&member], &endpoint.config.match_labels);
-        let reply = endpoint
-            .range(&question.query(&scope), self.stretch)
-            .await?;
-        let mut steps = Vec::from_iter((0..self.stretch.steps).map(|_| Vec::new()));
-        for (time, row) in reply
-            .data
-            .result
-            .into_iter()
-            .flat_map(|series| series.rows())
-        {
-            if let Some(rows) = steps.get_mut(self.stretch.index(time)) {
-                rows.push(row);
-            }
+async fn fetch(
+    endpoint: &Endpoint,
+    selector: &Selector,
+    question: &Question,
+    stretch: Stretch,
+) -> Answers {
+    let (shape, member) = selector.split();
+    let scope = Scope::new(&shape, &[&member], &endpoint.config.match_labels);
+    let reply = endpoint.range(&question.query(&scope), stretch).await?;
+    let mut steps = Vec::from_iter((0..stretch.steps).map(|_| Vec::new()));
+    for (time, row) in reply
+        .data
+        .result
+        .into_iter()
+        .flat_map(|series| series.rows())
+    {
+        if let Some(rows) = steps.get_mut(stretch.index(time)) {
+            rows.push(row);
         }
-        let partial = reply.partial;
-        let answers = steps
-            .into_iter()
-            .map(|rows| Arc::new(Answer { rows, partial }));
-        Ok(answers.collect())
     }
+    let partial = reply.partial;
+    let answers = steps
+        .into_iter()
+        .map(|rows| Arc::new(Answer { rows, partial }));
+    Ok(answers.collect())
 }

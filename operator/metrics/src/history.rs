@@ -15,9 +15,9 @@ use crate::{
     utilization,
 };
 
-/// A day of minutes: well within Prometheus's 11,000 points a series, and a modest reply.
-const STEPS_PER_QUERY: u64 = 1440;
-const CONCURRENT_STRETCHES: usize = 2;
+/// In Prometheus 2.42 the cost of `timestamp` grows with the square of a query's steps.
+const STEPS_PER_QUERY: u64 = 180;
+const CONCURRENT_STRETCHES: usize = 4;
 
 /// One window of the past.
 #[derive(Clone, Debug, PartialEq)]
