@@ -16,6 +16,8 @@ export PATH := $(CURDIR)/.cache/tools/bin:$(PATH)
 ## RESULTS: where those two and bench-admission write. Default: .cache/, the target and the time.
 ## SCENARIOS: the folder of scenarios that `make bench` runs.
 ## SECTIONS: runs only these parts of `make bench`: peers examples paper speed drift ablation variants blind main.
+## PARTS: for bench-admission, some of profile,flood,reload,step. Default: all.
+## SIZES: for bench-fleet, the numbers of guarantees. Default: 1,10,100,1000.
 IMAGE ?= tailhold:$(shell sed -n 's/^appVersion: //p' charts/tailhold/Chart.yaml)
 PROFILE ?= release
 
@@ -35,8 +37,11 @@ site_images := $(addprefix .cache/images/,apache.tar traefik.tar toolbox.tar)
 with_site := demo test-e2e cluster-load bench-admission
 in_cluster = IMAGES="$(test_images)" $(cluster) run
 scripts = $(shell grep -rlE '^\#(!.*sh$$| shellcheck shell)' .ci scripts e2e/cluster e2e/run-tests)
+predictor_benchmark := predictor/examples/benchmark
+venv := .cache/venv
 
-.PHONY: help bench tools demo test lint test-unit test-e2e bench-live soak generate image cluster-up cluster-load cluster-down programs release-shop test-programs
+.PHONY: help tools demo test lint test-unit test-e2e generate image cluster-up cluster-load cluster-down \
+	bench bench-predictor bench-live bench-admission bench-fleet soak programs release-shop test-programs lint-python site
 
 help: ## List the targets and variables
 	@sed -nE 's/^([a-z0-9-]+):.* ## (.*)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-16s %s\n", $$1, $$2}'
@@ -69,25 +74,12 @@ test-e2e: test-programs ## Run the end-to-end tests in a cluster of their own
 	@$(pack_test_images)
 	$(in_cluster) e2e/run-tests $(TESTS)
 
-bench-live: programs release-shop ## Compare Tailhold with real HPAs on real pods; needs TRACE
-	$(if $(TRACE),,$(error Set TRACE to a CSV file with the columns seconds and rps))
-	@$(live) --dry-run
-	@$(pack_test_images)
-	@$(in_cluster) $(live)
-
-bench: ## Compare with tuned autoscalers in simulation, on the scenarios in SCENARIOS
-	@cargo bench --locked -p tailhold-sim --bench suite -- "$(abspath $(or $(SCENARIOS),$(error set SCENARIOS to a folder, such as examples/scenarios)))" $(SECTIONS)
-
-soak: programs release-shop ## Hold a target through 45 minutes of seeded faults
-	@$(pack_test_images)
-	@$(in_cluster) $(bin)/soak --out "$(call results,soak)" $(DURATION:%=--duration %) $(SEED:%=--seed %)
+generate: ## Rewrite crds/ and everything else that is generated from operator/api
+	cargo run -p tailhold-api --bin generate
 
 image: ## Write the operator's image to .cache/image.tar, with no Docker or registry
 	cargo build --locked --profile $(PROFILE) -p tailhold-operator
 	scripts/pack-image $(IMAGE) .cache/image.tar $(target)/$(patsubst dev,debug,$(PROFILE))/tailhold-operator
-
-generate: ## Rewrite crds/ and everything else that is generated from operator/api
-	cargo run -p tailhold-api --bin generate
 
 cluster-up: ## Start a cluster with Prometheus, and leave it running
 	@$(cluster) up
@@ -99,25 +91,45 @@ cluster-load: programs ## Put the operator's and the shop's images in that clust
 cluster-down: ## End that cluster and remove its folder
 	@$(cluster) down
 
+bench: ## Compare with tuned autoscalers in simulation, on the scenarios in SCENARIOS
+	@cargo bench --locked -p tailhold-sim --bench suite -- "$(abspath $(or $(SCENARIOS),$(error set SCENARIOS to a folder, such as examples/scenarios)))" $(SECTIONS)
+
+bench-predictor: $(venv)/installed ## Compare the predictor with the paper's recipe, M/M/c/K and scikit-learn
+	cargo run --locked --release -p tailhold-predictor --example benchmark -- solve
+	cargo run --locked --release -p tailhold-predictor --example benchmark -- accuracy $(venv)/bin/python
+
+bench-live: programs release-shop ## Compare Tailhold with real HPAs on real pods; needs TRACE
+	$(if $(TRACE),,$(error Set TRACE to a CSV file with the columns seconds and rps))
+	@$(live) --dry-run
+	@$(pack_test_images)
+	@$(in_cluster) $(live)
+
+bench-admission: programs release-shop $(venv)/installed ## Profile and overload a real Apache behind Traefik; takes 32 minutes
+	cargo build --locked -p tailhold-predictor --example benchmark
+	@$(pack_test_images)
+	@$(in_cluster) $(bin)/bench-admission --out "$(call results,bench-admission)" $(PARTS:%=--parts %) \
+		--compare $(bin)/examples/benchmark --python $(venv)/bin/python
+
+bench-fleet: programs ## Measure the operator on up to 1,000 guarantees, beside 3,000 HPAs; takes 14 minutes
+	@scripts/install-tools base sandbox node
+	cargo build --locked --release -p tailhold-operator
+	$(bin)/bench-fleet --operator $(target)/release/tailhold-operator $(SIZES:%=--sizes %)
+
+soak: programs release-shop ## Hold a target through 45 minutes of seeded faults
+	@$(pack_test_images)
+	@$(in_cluster) $(bin)/soak --out "$(call results,soak)" $(DURATION:%=--duration %) $(SEED:%=--seed %)
+
 programs:
 	cargo build --locked -p tailhold-operator -p tailhold-shop -p tailhold-e2e -p tailhold
 
 # Unoptimised, several shops take most of two cores, and that wait would be measured as latency.
-bench-live soak: shop := release
+bench-live bench-admission soak: shop := release
 release-shop:
 	cargo build --locked --release -p tailhold-shop
 
 # The whole workspace at once, so that every later step finds its dependencies built with the same features.
 test-programs:
 	cargo build --locked --workspace --all-targets
-
-.PHONY: bench-predictor lint-python
-predictor_benchmark := predictor/examples/benchmark
-venv := .cache/venv
-
-bench-predictor: $(venv)/installed ## Compare the predictor with the paper's recipe, M/M/c/K and scikit-learn
-	cargo run --locked --release -p tailhold-predictor --example benchmark -- solve
-	cargo run --locked --release -p tailhold-predictor --example benchmark -- accuracy $(venv)/bin/python
 
 # scikit-learn ships no types.
 lint-python: $(venv)/installed
@@ -128,26 +140,8 @@ $(venv)/installed: $(predictor_benchmark)/requirements.txt
 	$(venv)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
 
-.PHONY: bench-admission site
 $(with_site): site
 $(with_site): test_images += $(site_images)
-bench-admission: shop := release
-admission_results := $(call results,bench-admission)
-
-## PARTS: for bench-admission, some of profile,flood,reload,step. Default: all.
-bench-admission: programs release-shop $(venv)/installed ## Profile and overload a real Apache behind Traefik; takes 32 minutes
-	cargo build --locked -p tailhold-predictor --example benchmark
-	@$(pack_test_images)
-	@$(in_cluster) $(bin)/bench-admission --out "$(admission_results)" $(PARTS:%=--parts %) \
-		--compare $(bin)/examples/benchmark --python $(venv)/bin/python
-
 # Each target that needs it has built the programs by then.
 site:
 	@e2e/cluster/pack-site $(bin) .cache/images
-
-.PHONY: bench-fleet
-## SIZES: for bench-fleet, the numbers of guarantees. Default: 1,10,100,1000.
-bench-fleet: programs ## Measure the operator on up to 1,000 guarantees, beside 3,000 HPAs; takes 22 minutes
-	@scripts/install-tools base sandbox node
-	cargo build --locked --release -p tailhold-operator
-	$(bin)/bench-fleet --operator $(target)/release/tailhold-operator $(SIZES:%=--sizes %)
