@@ -2,6 +2,7 @@
 
 mod fit;
 mod minutes;
+mod pace;
 mod past;
 mod replay;
 mod report;
@@ -19,7 +20,7 @@ use kube::{ResourceExt, api::ListParams};
 use tailhold_api::{DelayGuarantee, Workload};
 use tailhold_metrics::Request;
 
-use self::past::Past;
+use self::{pace::Pace, past::Past};
 use crate::{
     cluster::{self, Cluster, ClusterArgs, PrometheusArgs, Subject},
     output::Output,
@@ -44,6 +45,9 @@ pub(crate) struct Args {
     /// How long a new pod takes to be Ready [default: what the present pods took]
     #[arg(long, value_parser = humantime::parse_duration)]
     startup: Option<Duration>,
+    /// Simulate every request, however long that takes
+    #[arg(long)]
+    exact: bool,
     /// The seed of the simulated requests
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -76,7 +80,7 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         );
         Ok((phrase::title(&guarantee), past.await?))
     })?;
-    let report = report::Report::new(&past, args.seed)?;
+    let report = report::Report::new(&past, args.seed, args.exact.then_some(Pace::FULL))?;
     output.print(&report, |report| format!("{title}\n{report}"))
 }
 
@@ -155,11 +159,7 @@ async fn measure_startup(cluster: &Cluster, workload: &Workload) -> anyhow::Resu
         )
     };
     // A pod that lost its readiness for a while seems to have taken far longer.
-    let times = pods
-        .iter()
-        .filter_map(took)
-        .filter(|time| time.as_secs() < 900)
-        .sorted()
-        .collect_vec();
-    Ok(times.get(times.len() / 2).copied().unwrap_or(USUAL_STARTUP))
+    let times = pods.iter().filter_map(took);
+    let seconds = times.map(|time| time.as_secs_f64()).filter(|s| *s < 900.0);
+    Ok(fit::median(seconds).map_or(USUAL_STARTUP, Duration::from_secs_f64))
 }

@@ -5,6 +5,7 @@ mod signals;
 mod workloads;
 
 use anyhow::ensure;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -16,6 +17,8 @@ use crate::{
     output::{Output, table},
     phrase,
 };
+
+const CONCURRENT_CHECKS: usize = 10;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -44,16 +47,17 @@ struct Checked {
 
 pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
     let guarantees = args.cluster.run(async |cluster| {
-        let mut checked = Vec::new();
-        for (cluster, guarantee) in args.subject.load(&cluster).await? {
-            checked.push(Checked {
+        let loaded = args.subject.load(&cluster).await?;
+        let checks = loaded.into_iter().map(async |(cluster, guarantee)| {
+            anyhow::Ok(Checked {
                 findings: examine(&cluster, &guarantee, &args.prometheus).await?,
                 name: guarantee.name_any(),
                 namespace: cluster.namespace,
                 title: phrase::title(&guarantee),
-            });
-        }
-        Ok(checked)
+            })
+        });
+        let checks = stream::iter(checks).buffered(CONCURRENT_CHECKS);
+        checks.try_collect::<Vec<_>>().await
     })?;
     let findings = guarantees.iter().flat_map(|checked| &checked.findings.0);
     let errors = findings

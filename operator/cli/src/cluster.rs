@@ -1,23 +1,25 @@
-//! The user's cluster, and the guarantees in it.
+//! The user's cluster.
 
 mod installation;
 mod prometheus;
+mod subject;
 mod tunnel;
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client, Config,
-    api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use tailhold_api::DelayGuarantee;
 
-pub(crate) use self::{installation::Installation, prometheus::PrometheusArgs};
-use crate::manifest;
+pub(crate) use self::{
+    installation::Installation,
+    prometheus::PrometheusArgs,
+    subject::{Applied, Subject},
+};
 
 /// Longer than any query that goes through a port-forward.
 const READ_TIMEOUT: Duration = Duration::from_secs(130);
@@ -37,16 +39,6 @@ pub(crate) struct ClusterArgs {
     namespace: Option<String>,
 }
 
-/// Which guarantees a command works on.
-#[derive(clap::Args)]
-pub(crate) struct Subject {
-    /// A DelayGuarantee in the cluster, or a file ending in .yaml, .yml or .json [default: all in the namespace]
-    name: Option<String>,
-    /// A file of DelayGuarantees, which need not be applied; - for standard input
-    #[arg(short, long, value_name = "FILE", conflicts_with = "name")]
-    filename: Option<PathBuf>,
-}
-
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub(crate) client: Client,
@@ -56,6 +48,14 @@ pub(crate) struct Cluster {
 }
 
 impl ClusterArgs {
+    /// Accepts these flags before a command's name too, as kubectl does. Only the commands that
+    /// use them list them.
+    pub(crate) fn allow_anywhere(program: clap::Command) -> clap::Command {
+        let flags = <Self as clap::Args>::augment_args(clap::Command::default());
+        let anywhere = |flag: &clap::Arg| flag.clone().global(true).hide(true);
+        program.args(flags.get_arguments().map(anywhere))
+    }
+
     /// Runs `command` against the cluster.
     pub(crate) fn run<T>(
         self,
@@ -79,9 +79,10 @@ impl ClusterArgs {
                 Config::from_custom_kubeconfig(file, &options).await?
             }
             (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer()
-                .await
-                .map_err(|error| anyhow::anyhow!("{error}"))?,
+            (None, None) => Config::from_kubeconfig(&options).await.or_else(|error| {
+                Config::incluster()
+                    .map_err(|_| anyhow::anyhow!("{error}; set KUBECONFIG or give --kubeconfig"))
+            })?,
         };
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(READ_TIMEOUT);
@@ -118,69 +119,6 @@ impl Cluster {
                 anyhow::anyhow!("cannot use the cluster at {}: {cause}", self.server)
             }
         }
-    }
-
-    /// The guarantee of this name, or all in the namespace. Never none.
-    pub(crate) async fn guarantees(
-        &self,
-        name: Option<&str>,
-    ) -> anyhow::Result<Vec<DelayGuarantee>> {
-        let api = self.api::<DelayGuarantee>();
-        let found = match name {
-            Some(name) => api.get_opt(name).await.map(Vec::from_iter),
-            None => api
-                .list(&ListParams::default())
-                .await
-                .map(|list| list.items),
-        };
-        let found = match found {
-            Err(kube::Error::Api(status)) if status.code == 404 => {
-                bail!("the cluster does not know DelayGuarantees; install Tailhold's chart")
-            }
-            other => other.map_err(|error| self.error(error))?,
-        };
-        if found.is_empty() {
-            let name = name
-                .map(|name| format!(" named {name}"))
-                .unwrap_or_default();
-            bail!("namespace {} has no DelayGuarantee{name}", self.namespace);
-        }
-        Ok(found)
-    }
-}
-
-impl Subject {
-    /// Each guarantee, with the cluster set to its namespace.
-    pub(crate) async fn load(
-        self,
-        cluster: &Cluster,
-    ) -> anyhow::Result<Vec<(Cluster, DelayGuarantee)>> {
-        let is_file = |name: &&String| {
-            *name == "-"
-                || [".yaml", ".yml", ".json"]
-                    .iter()
-                    .any(|end| name.ends_with(end))
-        };
-        let named_file = self.name.as_ref().filter(is_file).map(PathBuf::from);
-        let guarantees = match self.filename.or(named_file) {
-            Some(path) => manifest::guarantees(manifest::read(&path)?, &[path])?,
-            None => cluster.guarantees(self.name.as_deref()).await?,
-        };
-        let place = |guarantee: DelayGuarantee| {
-            let namespace = guarantee
-                .metadata
-                .namespace
-                .as_ref()
-                .unwrap_or(&cluster.namespace);
-            if cluster.namespace_given && *namespace != cluster.namespace {
-                bail!(
-                    "the file says namespace {namespace}, but --namespace is {}",
-                    cluster.namespace
-                );
-            }
-            Ok((cluster.in_namespace(namespace), guarantee))
-        };
-        guarantees.into_iter().map(place).collect()
     }
 }
 

@@ -8,18 +8,10 @@ use tailhold_api::{Change, DelayGuarantee, TierStatus, latency_text};
 use tailhold_core::{Guard, Reason};
 
 use crate::{
-    cluster::ClusterArgs,
+    cluster::Applied,
     output::Output,
     phrase::{self, rate},
 };
-
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// A DelayGuarantee [default: all in the namespace]
-    name: Option<String>,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
 
 #[derive(Serialize)]
 struct Report {
@@ -43,11 +35,8 @@ struct Explained {
     explanation: String,
 }
 
-pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
-    let name = args.name.as_deref();
-    let guarantees = args
-        .cluster
-        .run(async |cluster| cluster.guarantees(name).await)?;
+pub(crate) fn run(applied: Applied, output: Output) -> anyhow::Result<()> {
+    let guarantees = applied.load()?;
     let now = Timestamp::now();
     let guarantees = guarantees.iter().map(|g| account(g, now)).collect();
     output.print(&Report { guarantees }, |report| {

@@ -1,5 +1,6 @@
 //! `tailhold init`.
 
+mod candidate;
 mod draft;
 mod survey;
 
@@ -10,7 +11,7 @@ use k8s_openapi::api::{
     autoscaling::v2::HorizontalPodAutoscaler,
 };
 use kube::{ResourceExt, api::ListParams};
-use tailhold_api::{Latency, Preset, Span};
+use tailhold_api::{Latency, MAX_TIERS, Preset, Span};
 use tailhold_metrics::Workload;
 
 use self::draft::{Bounds, Draft};
@@ -81,6 +82,11 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         };
         let ordered = !args.workloads.is_empty();
         let service = survey.service(&workloads, ordered, chosen).await?;
+        ensure!(
+            service.tiers.len() <= MAX_TIERS,
+            "a guarantee holds at most {MAX_TIERS} tiers, not {}; name the workloads of one service",
+            service.tiers.len()
+        );
         let unmeasured = |workload: &Workload| {
             !ordered && service.tiers.iter().all(|tier| tier.workload != *workload)
         };

@@ -21,9 +21,12 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::output::Output;
+use crate::{
+    cluster::{Applied, ClusterArgs},
+    output::Output,
+};
 
 /// Run a service to a latency target
 #[derive(Parser)]
@@ -47,9 +50,9 @@ enum Command {
     /// Replay Prometheus's history under Tailhold
     Backtest(backtest::Args),
     /// Show target, observed latency and replicas
-    Status(status::Args),
+    Status(Applied),
     /// Say why the latest changes were made
-    Explain(explain::Args),
+    Explain(Applied),
     /// Play a scenario under Tailhold and other autoscalers
     Simulate(simulate::Args),
     /// Measure a staging Apache over workers, backlog and rate
@@ -65,7 +68,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { output, command } = Cli::parse();
+    let matches = ClusterArgs::allow_anywhere(Cli::command()).get_matches();
+    let Cli { output, command } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match command {
         Command::Init(args) => init::run(args, output),
         Command::Validate(args) => validate::run(args, output),

@@ -8,6 +8,8 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 use tailhold_api::{DelayGuarantee, Invalid};
 
+const STANDARD_INPUT: &str = "-";
+
 /// One document that means to be one of Tailhold's resources.
 pub(crate) struct Manifest {
     pub(crate) file: String,
@@ -20,12 +22,11 @@ pub(crate) struct Manifest {
 
 /// Reads a file, or standard input for `-`.
 pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
-    let (file, mut input): (String, Box<dyn Read>) = if path == Path::new("-") {
-        ("standard input".into(), Box::new(std::io::stdin()))
+    let file = label(path);
+    let mut input: Box<dyn Read> = if path == STANDARD_INPUT {
+        Box::new(std::io::stdin())
     } else {
-        let file = path.display().to_string();
-        let opened = File::open(path).with_context(|| file.clone())?;
-        (file, Box::new(opened))
+        Box::new(File::open(path).with_context(|| file.clone())?)
     };
     let mut manifests = Vec::new();
     for document in serde_saphyr::read::<_, Spanned<Value>>(&mut input) {
@@ -52,6 +53,14 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
     Ok(manifests)
 }
 
+fn label(path: &Path) -> String {
+    if path == STANDARD_INPUT {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    }
+}
+
 /// Either field is enough, so that a slip in the other is reported and not passed over.
 fn is_ours(resource: &Value) -> bool {
     let text = |field: &str| resource[field].as_str().unwrap_or_default();
@@ -75,7 +84,7 @@ pub(crate) fn checked(
     paths: &[impl AsRef<Path>],
 ) -> anyhow::Result<Vec<DelayGuarantee>> {
     if manifests.is_empty() {
-        let paths = paths.iter().map(|path| path.as_ref().display());
+        let paths = paths.iter().map(|path| label(path.as_ref()));
         bail!("{}: found no DelayGuarantee", paths.format(", "));
     }
     let (valid, faults): (Vec<_>, Vec<_>) = manifests

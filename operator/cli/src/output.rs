@@ -1,6 +1,9 @@
-//! What a command prints.
+//! What a command prints and writes.
 
-use std::io::Write;
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 
@@ -30,6 +33,26 @@ impl Output {
             written => Ok(written?),
         }
     }
+}
+
+/// Refuses to write over an input, or to write one file twice. `roles` names the paths.
+pub(crate) fn ensure_distinct(paths: [Option<&PathBuf>; 3], roles: &str) -> anyhow::Result<()> {
+    let mut seen = Vec::new();
+    for path in paths.into_iter().flatten() {
+        let file = resolve(path)?;
+        anyhow::ensure!(
+            !seen.contains(&file),
+            "{}: {roles} need a file each",
+            path.display()
+        );
+        seen.push(file);
+    }
+    Ok(())
+}
+
+/// The file that a path leads to, or would create.
+pub(crate) fn resolve(path: &Path) -> std::io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path))
 }
 
 /// Aligned columns with no rules, as kubectl prints them.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
@@ -72,7 +73,7 @@ pub(crate) fn concerns(guarantee: &DelayGuarantee, now: Timestamp) -> Vec<String
     let mut unusual = Vec::from_iter(status.conditions.iter().filter(|c| is_unusual(c)));
     // Ready and Stalled repeat the message of the condition that causes them.
     unusual.sort_by_key(|condition| matches!(&*condition.type_, "Ready" | "Stalled"));
-    let distinct = itertools::Itertools::unique_by(unusual.into_iter(), |c| &c.message);
+    let distinct = unusual.into_iter().unique_by(|c| &c.message);
     concerns.extend(
         distinct.map(|c| format!("{}={} ({}): {}", c.type_, c.status, c.reason, c.message)),
     );

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use strum::{VariantArray, VariantNames};
 use tailhold_sim::{Autoscaler, Scenario, Score, floor, pin_start};
 
-use crate::output::Output;
+use crate::output::{Output, ensure_distinct};
 use example::Example;
 use summary::{Run, Summary};
 
@@ -62,6 +62,12 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         Some(path) => (path.display().to_string(), Scenario::load(path)?),
         None => (example.to_string(), Scenario::parse(example.yaml())?),
     };
+    let trace = args.scenario.as_ref().zip(scenario.load.trace.as_ref());
+    let trace = trace.map(|(path, trace)| path.with_file_name(trace));
+    ensure_distinct(
+        [args.scenario.as_ref(), trace.as_ref(), args.report.as_ref()],
+        "the scenario, its trace and the report",
+    )?;
     let plan = args.plan()?;
     pin_start(&mut scenario)?;
 

@@ -7,24 +7,13 @@ use serde_json::{Value, json};
 use tailhold_api::{DelayGuarantee, TierStatus, latency_text};
 
 use crate::{
-    cluster::ClusterArgs,
+    cluster::Applied,
     output::{Output, table},
     phrase::{self, percent, rate},
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// A DelayGuarantee [default: all in the namespace]
-    name: Option<String>,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
-    let name = args.name.as_deref();
-    let guarantees = args
-        .cluster
-        .run(async |cluster| cluster.guarantees(name).await)?;
+pub(crate) fn run(applied: Applied, output: Output) -> anyhow::Result<()> {
+    let guarantees = applied.load()?;
     let now = Timestamp::now();
     let reports = guarantees.iter().map(|guarantee| report(guarantee, now));
     output.print(&json!({"guarantees": reports.collect_vec()}), |_| {

@@ -4,7 +4,7 @@ mod report;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use strum::VariantNames;
@@ -13,7 +13,7 @@ use tailhold_predictor::{
 };
 
 use crate::model_io::{label, read_table, seconds};
-use crate::output::Output;
+use crate::output::{Output, ensure_distinct, resolve};
 
 const CONDITIONS: &str = "Facts to record in the model";
 
@@ -73,7 +73,10 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
             Sample::read_all(EXAMPLE_SAMPLES.as_bytes())?,
         ),
     };
-    ensure_distinct([args.samples.as_ref(), Some(&args.out), args.report.as_ref()])?;
+    ensure_distinct(
+        [args.samples.as_ref(), Some(&args.out), args.report.as_ref()],
+        "the samples, the model and the report",
+    )?;
     let options = Options {
         recipe: args.recipe,
         seed: args.seed,
@@ -98,24 +101,6 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         summary: model.summary(),
     };
     output.print(&trained, describe)
-}
-
-fn ensure_distinct(paths: [Option<&PathBuf>; 3]) -> anyhow::Result<()> {
-    let mut seen = Vec::new();
-    for path in paths.into_iter().flatten() {
-        let file = resolve(path)?;
-        ensure!(
-            !seen.contains(&file),
-            "{}: the samples, the model and the report need a file each",
-            path.display()
-        );
-        seen.push(file);
-    }
-    Ok(())
-}
-
-fn resolve(path: &Path) -> std::io::Result<PathBuf> {
-    path.canonicalize().or_else(|_| std::path::absolute(path))
 }
 
 /// An earlier model stays whole until the new one is.

@@ -5,10 +5,13 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use tailhold_api::{DelayGuaranteeSpec, Workload};
-use tailhold_core::{CallMode, Callee, Config, Metrics, Timing};
+use tailhold_core::{CallMode, Callee, Config, Histogram, Metrics, Timing};
 use tailhold_metrics::Record;
 
 const SHORTEST: Duration = Duration::from_secs(120);
+/// Tiers are scraped at different moments, so the counts of a plain chain never quite agree.
+/// It is simulated several times faster if it is seen to be one.
+const COUNTING_ERROR: f64 = 0.01;
 
 pub(super) struct Past {
     pub(super) spec: DelayGuaranteeSpec,
@@ -136,11 +139,18 @@ impl Past {
         let requests: f64 = callers
             .map(|(index, _)| self.total(Callee::Tier(index)).count)
             .sum();
-        if requests > 0.0 {
-            self.total(callee).count / requests
-        } else {
+        let visits = self.total(callee).count / requests;
+        if !visits.is_finite() || (visits - 1.0).abs() < COUNTING_ERROR {
             1.0
+        } else {
+            visits
         }
+    }
+
+    /// The mean time of a served request, in seconds.
+    pub(super) fn latency(&self) -> f64 {
+        let served = || self.steps.iter().map(|step| &step.metrics.latency);
+        served().map(Histogram::sum).sum::<f64>() / served().map(Histogram::count).sum::<f64>()
     }
 
     /// For each step, the mean time that a request of `tier` waited for its callees.

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
 use serde_json::json;
-use tailhold_core::{Callee, Controller, Utilization};
+use tailhold_core::{Callee, Controller, Observation, Utilization};
 use tailhold_sim::{Balancer, Point, Scaling, Scenario, Simulation, View};
 
 use super::{
     fit::{self, Pool},
     minutes::Minutes,
+    pace::Pace,
     past::{Past, Step},
 };
 
@@ -28,6 +30,8 @@ pub(super) struct Model<'a> {
     pub(super) spread: f64,
     balancer: Balancer,
     seed: u64,
+    /// By default the fastest that is safe for each replay.
+    pace: Option<Pace>,
 }
 
 /// What the simulated service did.
@@ -35,32 +39,31 @@ pub(super) struct Run {
     pub(super) minutes: Minutes,
     /// Each tier's mean replicas.
     pub(super) replicas: Vec<f64>,
+    pub(super) pace: Pace,
 }
 
 impl<'a> Model<'a> {
     /// The model that best reproduces the busiest stretch, given the pods that really ran.
-    pub(super) fn fit(past: &'a Past, seed: u64) -> anyhow::Result<Self> {
+    pub(super) fn fit(past: &'a Past, seed: u64, pace: Option<Pace>) -> anyhow::Result<Self> {
         let steps = busiest(past);
         let recorded = recorded(steps, past.step);
-        let mut fits = Vec::new();
-        for (spread, (balancer, arrivals)) in iproduct!(SPREADS, BALANCERS) {
-            let pool = |tier| fit::pool(past, tier, f64::midpoint(arrivals, spread * spread));
-            let pools = (0..past.config.tiers.len()).map(pool).collect();
-            let model = Self {
-                past,
-                pools,
-                spread,
-                balancer,
-                seed,
-            };
-            fits.push((
-                model
-                    .as_recorded(steps)?
-                    .minutes
-                    .difference(&recorded, past.config.quantile),
-                model,
-            ));
-        }
+        let candidates = iproduct!(SPREADS, BALANCERS).collect_vec();
+        let fits = candidates
+            .into_par_iter()
+            .map(|(spread, (balancer, arrivals))| {
+                let pool = |tier| fit::pool(past, tier, f64::midpoint(arrivals, spread * spread));
+                let model = Self {
+                    past,
+                    pools: (0..past.config.tiers.len()).map(pool).collect(),
+                    spread,
+                    balancer,
+                    seed,
+                    pace,
+                };
+                let minutes = model.as_recorded(steps)?.minutes;
+                Ok((minutes.difference(&recorded, past.config.quantile), model))
+            });
+        let mut fits = fits.collect::<anyhow::Result<Vec<_>>>()?;
         fits.sort_by(|a, b| a.0.total_cmp(&b.0));
         Ok(fits.swap_remove(0).1)
     }
@@ -69,8 +72,8 @@ impl<'a> Model<'a> {
     pub(super) fn as_recorded(&self, steps: &[Step]) -> anyhow::Result<Run> {
         let mut scenario = self.scenario(steps)?;
         (scenario.interval, scenario.scrape) = (self.past.step, self.past.step);
-        self.play(&scenario, |view| {
-            self.step_at(steps, view.now).pods.clone().into()
+        self.play(scenario, |now, _| {
+            self.step_at(steps, now).pods.clone().into()
         })
     }
 
@@ -83,11 +86,11 @@ impl<'a> Model<'a> {
             tier.startup = *startup;
         }
         let mut controller = Controller::new(past.config.clone());
-        self.play(&scenario, |view| {
+        self.play(scenario, |now, observation| {
             if !past.spec.schedules.is_empty() {
-                controller.reconfigure(past.config_at(self.step_at(steps, view.now)));
+                controller.reconfigure(past.config_at(self.step_at(steps, now)));
             }
-            controller.step(view.now, &view.observation()).into()
+            controller.step(now, observation).into()
         })
     }
 
@@ -97,18 +100,24 @@ impl<'a> Model<'a> {
 
     fn play(
         &self,
-        scenario: &Scenario,
-        mut decide: impl FnMut(&View) -> Scaling,
+        mut scenario: Scenario,
+        mut decide: impl FnMut(Duration, &Observation) -> Scaling,
     ) -> anyhow::Result<Run> {
         scenario.validate()?;
+        let pace = match self.pace {
+            Some(pace) => pace,
+            None => Pace::of(&scenario, self.past.latency())?,
+        };
+        pace.shorten(&mut scenario);
         let mut minutes = Minutes::default();
         let scaler = |view: &View| {
-            if let Ok(metrics) = view.observation().metrics {
-                minutes.add(view.now.saturating_sub(metrics.age), &metrics);
+            let (now, observation) = pace.restore(view);
+            if let Ok(metrics) = &observation.metrics {
+                minutes.add(now.saturating_sub(metrics.age), metrics);
             }
-            decide(view)
+            decide(now, &observation)
         };
-        let steps = Simulation::new(scenario, Box::new(scaler), self.seed)?
+        let steps = Simulation::new(&scenario, Box::new(scaler), self.seed)?
             .finish()
             .steps;
         let mean = |tier: usize| {
@@ -118,7 +127,11 @@ impl<'a> Model<'a> {
             wanted.sum::<f64>() / steps.len().max(1) as f64
         };
         let replicas = (0..self.pools.len()).map(mean).collect();
-        Ok(Run { minutes, replicas })
+        Ok(Run {
+            minutes,
+            replicas,
+            pace,
+        })
     }
 
     fn scenario(&self, steps: &[Step]) -> anyhow::Result<Scenario> {

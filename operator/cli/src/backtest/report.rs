@@ -8,6 +8,7 @@ use tailhold_api::latency_text;
 
 use super::{
     minutes::Minutes,
+    pace::Pace,
     past::Past,
     replay::{Model, recorded},
 };
@@ -28,6 +29,8 @@ pub(super) struct Report {
     to: Timestamp,
     /// The history that was replayed, without its gaps.
     seconds: f64,
+    /// The share of its requests that was simulated under Tailhold.
+    simulated_share: f64,
     pub(super) actual: Outcome,
     pub(super) tailhold: Outcome,
     pub(super) fit: Fit,
@@ -41,7 +44,7 @@ pub(super) struct Report {
 pub(super) struct Outcome {
     pub(super) replica_hours: f64,
     missed_minutes: f64,
-    violation: f64,
+    pub(super) violation: f64,
 }
 
 #[derive(Serialize)]
@@ -67,9 +70,9 @@ pub(super) struct Tier {
 }
 
 impl Report {
-    pub(super) fn new(past: &Past, seed: u64) -> anyhow::Result<Self> {
+    pub(super) fn new(past: &Past, seed: u64, pace: Option<Pace>) -> anyhow::Result<Self> {
         let (steps, config) = (&past.steps, &past.config);
-        let model = Model::fit(past, seed)?;
+        let model = Model::fit(past, seed, pace)?;
         let (replayed, advised) =
             rayon::join(|| model.as_recorded(steps), || model.under_tailhold());
         let (replayed, advised, recorded) = (replayed?, advised?, recorded(steps, past.step));
@@ -115,6 +118,7 @@ impl Report {
             from: steps[0].at - past.step,
             to: steps[steps.len() - 1].at,
             seconds,
+            simulated_share: f64::from(advised.pace.0).recip(),
             saving: trusted.then(|| 1.0 - tailhold.replica_hours / actual.replica_hours),
             fit: Fit {
                 trusted,
@@ -134,9 +138,17 @@ impl fmt::Display for Report {
         let length = humantime::format_duration(Duration::from_secs_f64(self.seconds));
         writeln!(
             f,
-            "Replayed {length} of history, from {} to {}.\n",
+            "Replayed {length} of history, from {} to {}.",
             self.from, self.to
         )?;
+        if self.simulated_share < 1.0 {
+            let share = percent(self.simulated_share);
+            writeln!(
+                f,
+                "{share} of each control period was simulated; --exact simulates all."
+            )?;
+        }
+        writeln!(f)?;
         let outcomes =
             [("what ran", &self.actual), ("Tailhold", &self.tailhold)].map(|(name, outcome)| {
                 let missed = format!(

@@ -6,7 +6,7 @@ use serde_json::json;
 use tailhold_metrics::Record;
 use tailhold_sim::{Autoscaler, Scenario, Simulation, View};
 
-use super::{past::Past, report::Report};
+use super::{pace::Pace, past::Past, report::Report};
 
 const STEP: Duration = Duration::from_secs(15);
 
@@ -53,7 +53,7 @@ fn history(scenario: &Scenario) -> Past {
 fn the_replicas_of_tailhold_on_the_true_service_are_predicted_within_15_percent() {
     for signals in ["", "signals: {workers: true}"] {
         let scenario = service(signals);
-        let report = Report::new(&history(&scenario), 1).unwrap();
+        let report = Report::new(&history(&scenario), 1, None).unwrap();
         let truth = Autoscaler::Adaptive.run(&scenario, 0.0, 7).unwrap().score;
         let ratio = report.tailhold.replica_hours / (truth.replica_seconds / 3600.0);
         println!("{report}\nratio {ratio}");
@@ -67,11 +67,43 @@ fn no_saving_is_promised_where_the_model_cannot_reproduce_the_history() {
     let changes = "changes:
        - {at: 40m, tier: app, extraDelay: 250ms}
        - {at: 80m, tier: app, extraDelay: 900ms}";
-    let report = Report::new(&history(&service(changes)), 1).unwrap();
+    let report = Report::new(&history(&service(changes)), 1, None).unwrap();
     assert_eq!(
         (report.fit.trusted, report.saving),
         (false, None),
         "{report}"
     );
     assert!(report.to_string().contains("too poor a fit"));
+}
+
+#[test]
+fn a_part_of_each_period_gives_the_result_of_all_of_it() {
+    let mut scenario = service("");
+    scenario.load.peak = Some(800.0);
+    let past = history(&scenario);
+    let [all, part] = [Pace::FULL, Pace(10)].map(|pace| Report::new(&past, 1, Some(pace)).unwrap());
+    let ratio = part.tailhold.replica_hours / all.tailhold.replica_hours;
+    let misses = part.tailhold.violation - all.tailhold.violation;
+    println!("{all}\n{part}");
+    assert!(part.fit.trusted, "{part}");
+    assert!(
+        (0.95..=1.05).contains(&ratio) && misses.abs() < 0.02,
+        "{all}\n{part}"
+    );
+}
+
+#[test]
+fn only_a_long_history_of_many_quick_requests_is_cut() {
+    for (load, latency, factor) in [
+        ("{rate: 200, duration: 1d}", 0.2, 1),
+        ("{rate: 200, duration: 7d}", 0.2, 5),
+        ("{rate: 2000, duration: 7d}", 0.2, 10),
+        ("{rate: 2000, duration: 7d}", 2.0, 1),
+        ("{rate: 50, duration: 31d}", 0.2, 1),
+    ] {
+        let yaml =
+            format!("{{load: {load}, target: 9s, tiers: [{{name: web, serviceTime: 1ms}}]}}");
+        let pace = Pace::of(&Scenario::parse(&yaml).unwrap(), latency).unwrap();
+        assert_eq!(pace, Pace(factor), "{load} {latency}");
+    }
 }

@@ -1,24 +1,16 @@
-//! `validate`, `completion`, and what the cluster commands say with no cluster.
+//! `validate`.
 
-use std::process::{Command, Output};
+use std::process::Output;
 
 use serde_json::{Value, json};
 
-const GUARANTEE: &str = include_str!("../../../../examples/minimal.yaml");
+use crate::folder::{Folder, GUARANTEE};
 
 /// Runs in a folder that holds `content` as `shop.yaml`.
 fn run(arguments: &str, content: impl AsRef<[u8]>) -> Output {
-    let folder = tempfile::tempdir().expect("a folder");
-    std::fs::write(folder.path().join("shop.yaml"), content).expect("a writable folder");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tailhold"));
-    command
-        .current_dir(&folder)
-        .env_clear()
-        .env("HOME", folder.path());
-    command
-        .args(arguments.split(' '))
-        .output()
-        .expect("the program starts")
+    let folder = Folder::empty();
+    folder.write("shop.yaml", content);
+    folder.run(arguments)
 }
 
 fn complaint(output: &Output) -> String {
@@ -76,68 +68,5 @@ fn a_file_that_would_go_unchecked_is_an_error() {
         assert!(complaint.contains(cause), "{complaint}");
     }
     assert!(complaint(&run("validate absent.yaml", "")).contains("absent.yaml: No such file"));
-}
-
-#[test]
-fn the_completion_script_knows_the_commands_and_their_flags() {
-    let script = String::from_utf8(run("completion bash", "").stdout).unwrap();
-    assert!(script.contains("backtest") && script.contains("--kubeconfig"));
-}
-
-#[test]
-fn a_cluster_that_does_not_answer_is_named() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
-    let kubeconfig = json!({
-        "clusters": [{"name": "gone", "cluster": {"server": format!("http://{closed}")}}],
-        "contexts": [{"name": "gone", "context": {"cluster": "gone"}}],
-    });
-    let output = run(
-        "status --kubeconfig shop.yaml --context gone",
-        kubeconfig.to_string(),
-    );
-    let complaint = complaint(&output);
-    assert!(
-        complaint.contains(&format!("cannot use the cluster at http://{closed}")),
-        "{complaint}"
-    );
-}
-
-#[test]
-fn the_manuals_commands_are_understood() {
-    let manual = include_str!("../../../../docs/commands.md");
-    let commands = Vec::from_iter(
-        manual
-            .lines()
-            .filter_map(|line| line.strip_prefix("tailhold ")),
-    );
-    assert!(commands.len() > 5);
-    for command in commands {
-        let arguments = command.split(['>', '#']).next().unwrap().trim();
-        // With no cluster most of them fail, but only a fault of usage exits with 2.
-        assert_ne!(
-            run(arguments, GUARANTEE).status.code(),
-            Some(2),
-            "{command}"
-        );
-    }
-}
-
-#[test]
-fn the_manuals_latency_settings_are_valid() {
-    let manual = include_str!("../../../../docs/prometheus.md");
-    let blocks = manual
-        .split("```yaml\n")
-        .filter_map(|rest| rest.split("```").next());
-    let examples = Vec::from_iter(blocks.filter(|block| block.starts_with("latency:")));
-    assert!(!examples.is_empty());
-    for example in examples {
-        let mut resource: Value = serde_saphyr::from_str(GUARANTEE).unwrap();
-        let example: Value = serde_saphyr::from_str(example).unwrap();
-        resource["spec"]["latency"] = example["latency"].clone();
-        let output = run("validate shop.yaml", resource.to_string());
-        assert!(output.status.success(), "{output:?}");
-    }
+    assert!(complaint(&run("validate -", "")).contains("standard input: found no"));
 }
