@@ -4,7 +4,10 @@
 
 mod adapter;
 mod cluster;
+mod definition;
 mod load;
+mod log;
+mod manifest;
 mod namespace;
 mod overload;
 mod shop;
@@ -15,11 +18,14 @@ mod wait;
 
 pub use adapter::deploy_adapter;
 pub use cluster::{Cluster, PROMETHEUS, Sample, repository};
-pub use load::{Load, Log, Outcome, Request};
+pub use definition::define_loosely;
+pub use load::Load;
+pub use log::{Log, Outcome, Request};
+pub use manifest::{config_map, list, workload};
 pub use namespace::Namespace;
 pub use overload::Overload;
-pub use shop::{Shop, Tier, list, workload};
-pub use site::{Site, config_map, define_loosely};
+pub use shop::{Shop, Tier};
+pub use site::Site;
 pub use surge::{Growth, Surge};
 pub use tally::Tally;
 pub use wait::wait_for;

@@ -10,7 +10,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::OnceCell;
 
-use crate::{Cluster, PROMETHEUS, Sample, repository};
+use crate::{Cluster, PROMETHEUS, Sample, definition::define, repository};
 
 /// When dropped, it saves its logs, events and resources in [`Self::folder`], and deletes itself.
 pub struct Namespace {
@@ -22,24 +22,9 @@ pub struct Namespace {
 impl Namespace {
     /// Makes a namespace whose name starts with `prefix`, in a cluster that has Tailhold's CRDs.
     pub async fn create(prefix: &str) -> Result<Self> {
-        static DEFINITIONS: OnceCell<String> = OnceCell::const_new();
+        static DEFINITIONS: OnceCell<()> = OnceCell::const_new();
         let cluster = Cluster::connect().await?;
-        let define = async || {
-            let apply = [
-                "apply",
-                "--server-side",
-                "--force-conflicts",
-                "--filename=crds",
-            ];
-            cluster.run("kubectl", &apply, "").await?;
-            cluster
-                .run(
-                    "kubectl",
-                    &["wait", "--for=condition=Established", "--filename=crds"],
-                    "",
-                )
-                .await
-        };
+        let define = || define(&cluster, "crds", "");
         DEFINITIONS.get_or_try_init(define).await?;
         let namespace = v1::Namespace {
             metadata: ObjectMeta {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::Namespace;
+use crate::{Namespace, list, workload};
 
 /// A chain of tiers. Requests enter at the first, which is called `web`.
 #[derive(Clone, Debug)]
@@ -74,9 +74,6 @@ impl Tier {
 }
 
 impl Shop {
-    /// The CPU request of each pod. It is small, so that a two-core node has room for many.
-    pub const MILLICORES: u32 = 10;
-
     /// Only `web`, whose one pod can serve 20 requests a second.
     pub fn single() -> Self {
         Self::new(vec![Tier::new("web", 100, 2)])
@@ -172,34 +169,4 @@ impl Shop {
 
 fn milliseconds(duration: Duration) -> Value {
     format!("{}ms", duration.as_millis()).into()
-}
-
-/// Several objects as one manifest.
-pub fn list(objects: impl IntoIterator<Item = Value>) -> String {
-    json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(objects)}).to_string()
-}
-
-/// A Service and a Deployment of the shop's image.
-pub fn workload(name: &str, arguments: Vec<String>) -> [Value; 2] {
-    let labels = json!({"app": name});
-    let container = json!({
-        "name": "shop",
-        "image": "localhost/tailhold-shop:dev",
-        "imagePullPolicy": "Never",
-        "args": arguments,
-        "resources": {"requests": {"cpu": format!("{}m", Shop::MILLICORES)}},
-        // Unlike a readiness probe, it costs the kubelet nothing once the pod is up.
-        "startupProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 600},
-    });
-    let pod = json!({"containers": [container], "automountServiceAccountToken": false});
-    [
-        json!({
-            "apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
-            "spec": {"selector": labels, "ports": [{"port": 8080}]},
-        }),
-        json!({
-            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
-            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
-        }),
-    ]
 }

@@ -1,6 +1,7 @@
 //! Debian's Apache behind Traefik, in front of work that degrades with concurrency.
 
 mod apache;
+mod toolbox;
 mod traefik;
 
 use std::time::Duration;
@@ -13,8 +14,7 @@ use serde_json::{Value, json};
 use tailhold_api::{AdmissionPolicy, AdmissionPolicyStatus};
 use tailhold_predictor::{Conditions, Mpm, Options, Sample, train};
 
-pub use self::traefik::define_loosely;
-use crate::{Namespace, list, repository, wait_for};
+use crate::{Namespace, config_map, list, repository, wait_for};
 
 /// The Deployment `apache`, and the Deployment `web` of Traefik in front of it.
 #[derive(Clone, Debug)]
@@ -212,53 +212,6 @@ impl Site {
         }
         Ok(counts)
     }
-
-    /// Starts the pod `toolbox`, where `tailhold` can profile the site.
-    pub async fn deploy_toolbox(namespace: &Namespace) -> Result<()> {
-        let rules = json!([
-            {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get"]},
-            {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "update", "delete"]},
-            {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "patch", "delete"]},
-            {"apiGroups": [""], "resources": ["pods/proxy"], "verbs": ["get"]},
-        ]);
-        let container = json!({
-            "name": "toolbox", "image": apache::TOOLBOX, "imagePullPolicy": "Never", "args": ["infinity"],
-            "workingDir": "/data", "volumeMounts": [{"name": "data", "mountPath": "/data"}],
-        });
-        let pod = json!({
-            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "toolbox", "labels": {"app": "toolbox"}},
-            "spec": {
-                "serviceAccountName": "toolbox", "terminationGracePeriodSeconds": 0,
-                "containers": [container], "volumes": [{"name": "data", "emptyDir": {}}],
-            },
-        });
-        namespace
-            .apply(&list(account("toolbox", rules).into_iter().chain([pod])))
-            .await?;
-        namespace
-            .kubectl(&[
-                "wait",
-                "--for=condition=Ready",
-                "--timeout=3m",
-                "pod/toolbox",
-            ])
-            .await
-            .map(drop)
-    }
-
-    /// Runs a command, split at its spaces, in the toolbox.
-    pub async fn in_toolbox(namespace: &Namespace, command: &str, input: &str) -> Result<String> {
-        let exec = [
-            "--namespace",
-            namespace.name(),
-            "exec",
-            "--stdin",
-            "toolbox",
-            "--",
-        ];
-        let arguments = Vec::from_iter(exec.into_iter().chain(command.split(' ')));
-        namespace.cluster().run("kubectl", &arguments, input).await
-    }
 }
 
 async fn get(namespace: &Namespace, url: &str) -> Result<String> {
@@ -266,23 +219,4 @@ async fn get(namespace: &Namespace, url: &str) -> Result<String> {
         .client()
         .request_text(http::Request::get(url).body(Vec::new())?)
         .await?)
-}
-
-/// A ConfigMap's manifest.
-pub fn config_map(name: &str, data: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
-}
-
-/// A service account with these rights in its namespace.
-fn account(name: &str, rules: Value) -> [Value; 3] {
-    let (metadata, rbac) = (json!({"name": name}), "rbac.authorization.k8s.io");
-    [
-        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
-        json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata, "rules": rules}),
-        json!({
-            "apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": metadata,
-            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": name}],
-        }),
-    ]
 }

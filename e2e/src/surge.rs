@@ -5,10 +5,12 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use kube::Api;
 use serde_json::Value;
+use tailhold_api::DelayGuarantee;
 use tokio::time::sleep;
 
-use crate::{Load, Log, Namespace, Shop};
+use crate::{Load, Log, Namespace, Shop, Tier};
 
 const QUANTILE: f64 = 0.95;
 const RISE: f64 = 4.0;
@@ -124,7 +126,7 @@ impl<'a> Surge<'a> {
             low.elapsed
         ))?;
 
-        let growth = |(index, tier): (usize, &crate::Tier)| Growth {
+        let growth = |(index, tier): (usize, &Tier)| Growth {
             tier: tier.name.clone(),
             before: calm.replicas[index],
             most: self.most[index],
@@ -171,12 +173,10 @@ impl<'a> Surge<'a> {
             None => format!("{:>8}     ", "-"),
         };
         let counts: String = replicas.iter().map(|count| format!("{count:5}")).collect();
-        let guarantees = kube::Api::<tailhold_api::DelayGuarantee>::namespaced(
-            self.namespace.client(),
-            self.namespace.name(),
-        );
-        let status = serde_json::to_value(guarantees.get("shop").await?.status)?;
-        let reason = status["reason"].as_str().unwrap_or_default();
+        let guarantees =
+            Api::<DelayGuarantee>::namespaced(self.namespace.client(), self.namespace.name());
+        let status = guarantees.get("shop").await?.status;
+        let reason = status.and_then(|status| status.reason).unwrap_or_default();
         self.say(&format!(
             "{:4.0}s {rate:7.1} {latency}{counts}  {reason}",
             log.now

@@ -138,6 +138,30 @@ async fn a_new_user_gets_from_init_to_enforce() -> Result<()> {
         .says("explain", true, "Tailhold took db from 1 to ")
         .await?;
     assert!(namespace.replicas("db").await? >= 2);
+    the_manual_matches(&namespace, &plugin).await
+}
+
+/// The manual's screen has the real columns, and its kubectl commands work once `db` has been scaled.
+async fn the_manual_matches(namespace: &Namespace, plugin: &Plugin<'_>) -> Result<()> {
+    let columns = |text: &str| {
+        let header = text.lines().find(|line| line.starts_with("TIER "));
+        header
+            .map(|header| header.replace(' ', ""))
+            .context("no table")
+    };
+    assert_eq!(
+        columns(&plugin.text("status").await?)?,
+        columns(include_str!("../../docs/commands.md"))?
+    );
+    let mut printed = String::new();
+    for line in include_str!("../../docs/gitops.md").lines() {
+        if line.starts_with("kubectl ") {
+            let line = format!("{} -n {}", line.replace(" web ", " db "), namespace.name());
+            printed += &namespace.cluster().run("sh", &["-c", &line], "").await?;
+        }
+    }
+    let named = printed.lines().any(|manager| manager == "tailhold");
+    assert!(named && printed.contains("condition met"), "{printed}");
     Ok(())
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Site, config_map};
-use crate::workload;
+use super::Site;
+use crate::{config_map, workload};
 
 /// The operator's program, the command line and nft.
 pub(super) const TOOLBOX: &str = "localhost/tailhold-toolbox:dev";

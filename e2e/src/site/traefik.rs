@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{Site, account};
-use crate::{Cluster, list, workload};
+use super::Site;
+use crate::{Cluster, define_loosely, manifest::account, workload};
 
 /// Traefik waits until it has listed all of its kinds.
 const KINDS: [(&str, &str); 10] = [
@@ -27,36 +27,6 @@ pub(super) async fn define(cluster: &Cluster) -> Result<()> {
         .get_or_try_init(|| define_loosely(cluster, "traefik.io", &KINDS))
         .await
         .copied()
-}
-
-/// Installs kinds, each given with its plural, that take any fields.
-pub async fn define_loosely(cluster: &Cluster, group: &str, kinds: &[(&str, &str)]) -> Result<()> {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let definitions = list(kinds.iter().map(|(kind, plural)| {
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {
-                "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
-            },
-        })
-    }));
-    cluster
-        .run(
-            "kubectl",
-            &["apply", "--server-side", "--filename=-"],
-            &definitions,
-        )
-        .await?;
-    cluster
-        .run(
-            "kubectl",
-            &["wait", "--for=condition=Established", "--filename=-"],
-            &definitions,
-        )
-        .await
-        .map(drop)
 }
 
 /// The route's requests, in front of the Middleware.

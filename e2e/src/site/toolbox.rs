@@ -1,0 +1,56 @@
+//! A pod beside the site in which the command line runs.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Site, apache};
+use crate::{Namespace, list, manifest::account};
+
+impl Site {
+    /// Starts the pod `toolbox`, where `tailhold` can profile the site.
+    pub async fn deploy_toolbox(namespace: &Namespace) -> Result<()> {
+        let rules = json!([
+            {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get"]},
+            {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "update", "delete"]},
+            {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "patch", "delete"]},
+            {"apiGroups": [""], "resources": ["pods/proxy"], "verbs": ["get"]},
+        ]);
+        let container = json!({
+            "name": "toolbox", "image": apache::TOOLBOX, "imagePullPolicy": "Never", "args": ["infinity"],
+            "workingDir": "/data", "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+        });
+        let pod = json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "toolbox", "labels": {"app": "toolbox"}},
+            "spec": {
+                "serviceAccountName": "toolbox", "terminationGracePeriodSeconds": 0,
+                "containers": [container], "volumes": [{"name": "data", "emptyDir": {}}],
+            },
+        });
+        namespace
+            .apply(&list(account("toolbox", rules).into_iter().chain([pod])))
+            .await?;
+        namespace
+            .kubectl(&[
+                "wait",
+                "--for=condition=Ready",
+                "--timeout=3m",
+                "pod/toolbox",
+            ])
+            .await
+            .map(drop)
+    }
+
+    /// Runs a command, split at its spaces, in the toolbox.
+    pub async fn in_toolbox(namespace: &Namespace, command: &str, input: &str) -> Result<String> {
+        let exec = [
+            "--namespace",
+            namespace.name(),
+            "exec",
+            "--stdin",
+            "toolbox",
+            "--",
+        ];
+        let arguments = Vec::from_iter(exec.into_iter().chain(command.split(' ')));
+        namespace.cluster().run("kubectl", &arguments, input).await
+    }
+}
