@@ -13,6 +13,8 @@ use crate::{Config, controller::Moment, smoothing::Mean};
 const BEAT: f64 = 15.0;
 /// Changes in 240 beats, an hour by default, that a service of up to three tiers should stay near.
 const USUAL_CHURN: f64 = 18.0;
+/// Of those, the changes that undo their tier's last one.
+const USUAL_REVERSALS: f64 = 10.0;
 const BEATS_AN_HOUR: f64 = 240.0;
 /// Beats for which a forecast's peak is held, when little has changed.
 const HOLD: f64 = 4.0;
@@ -33,6 +35,7 @@ pub(super) struct Choice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Patience {
     churn: Mean,
+    reversals: Mean,
     /// Beats for which a cheaper plan has existed.
     spare_for: f64,
     pub(super) regrets: Vec<Regret>,
@@ -42,6 +45,7 @@ impl Default for Patience {
     fn default() -> Self {
         Self {
             churn: Mean::guess(USUAL_CHURN / 2.0, BEATS_AN_HOUR / 2.0),
+            reversals: Mean::guess(USUAL_CHURN / 4.0, BEATS_AN_HOUR / 2.0),
             spare_for: 0.0,
             regrets: Vec::new(),
         }
@@ -51,23 +55,27 @@ impl Default for Patience {
 impl Patience {
     /// Notes the changes that the last step made, at `load` requests a second.
     pub(super) fn observe(&mut self, moment: &Moment, load: f64) {
-        let mut changes = 0.0;
+        let (mut changes, mut reversals) = (0.0, 0.0);
         for (regret, pods) in self
             .regrets
             .iter_mut()
             .zip(moment.pods)
             .filter(|_| moment.is_in_control())
         {
-            regret.note(moment.now, load, pods.wanted_before, pods.live.wanted);
-            changes += f64::from(pods.wanted_before != pods.live.wanted);
+            let (before, after) = (pods.wanted_before, pods.live.wanted);
+            changes += f64::from(before != after);
+            reversals += f64::from(regret.is_reversed_by(before, after));
+            regret.note(moment.now, load, before, after);
         }
         let services = (moment.pods.len() as f64 / 3.0).max(1.0);
         let beats = beats(moment.config);
-        self.churn.add(
-            changes / services / beats * BEATS_AN_HOUR,
-            beats,
-            BEATS_AN_HOUR,
-        );
+        for (mean, count) in [(&mut self.churn, changes), (&mut self.reversals, reversals)] {
+            mean.add(
+                count / services / beats * BEATS_AN_HOUR,
+                beats,
+                BEATS_AN_HOUR,
+            );
+        }
     }
 
     pub(super) fn interrupt(&mut self) {
@@ -76,7 +84,10 @@ impl Patience {
 
     /// Seconds for which replicas stay after they were last needed.
     pub(super) fn hold(&self, config: &Config) -> f64 {
-        (HOLD * config.interval.as_secs_f64().clamp(5.0, BEAT)) * (1.0 + 2.0 * self.restlessness())
+        // Holding saves only changes that would be undone. A large tier on a ramp makes none of those.
+        let swinging = restlessness(self.reversals, USUAL_REVERSALS);
+        let restlessness = restlessness(self.churn, USUAL_CHURN).min(swinging);
+        HOLD * config.interval.as_secs_f64().clamp(5.0, BEAT) * (1.0 + 2.0 * restlessness)
     }
 
     pub(super) fn choose(
@@ -86,7 +97,7 @@ impl Patience {
         demands: &Demands,
     ) -> Choice {
         // The share of load between growing and shrinking.
-        let band = 0.01 + 0.02 * self.restlessness();
+        let band = 0.01 + 0.02 * restlessness(self.churn, USUAL_CHURN);
         let needed = demands.at(|forecast| forecast.expected);
         let kept = demands.at(|forecast| forecast.held * (1.0 + band));
         let live: Vec<u32> = moment
@@ -135,11 +146,11 @@ impl Patience {
             needed,
         }
     }
+}
 
-    /// Near 0 while counts seldom change, and 1 at the usual rate of change.
-    fn restlessness(&self) -> f64 {
-        (self.churn.or(0.0) / USUAL_CHURN).powi(4).min(5.0)
-    }
+/// Near 0 while counts seldom change, and 1 at the `usual` rate of change.
+fn restlessness(changes: Mean, usual: f64) -> f64 {
+    (changes.or(0.0) / usual).powi(4).min(5.0)
 }
 
 /// The beats in a step.

@@ -12,6 +12,8 @@ const SAME: f64 = 1.04;
 pub(super) struct Regret {
     /// When the tier last shrank, the load then, and the replicas that were left.
     shrank: Option<(f64, f64, u32)>,
+    /// Whether its last change was growth.
+    grew: Option<bool>,
     /// The load for each replica that did not last, since when, and for how long it is avoided.
     avoided: Option<(f64, f64, f64)>,
 }
@@ -19,6 +21,9 @@ pub(super) struct Regret {
 impl Regret {
     /// Notes a change from `before` to `after` replicas at `load` requests a second.
     pub(super) fn note(&mut self, now: f64, load: f64, before: u32, after: u32) {
+        if after != before {
+            self.grew = Some(after > before);
+        }
         if after < before {
             self.shrank = Some((now, load, after));
         } else if after > before
@@ -32,6 +37,11 @@ impl Regret {
             let wait = last_wait.map_or(SOON, |(_, _, wait)| (2.0 * wait).min(LONGEST_WAIT));
             self.avoided = Some((load / f64::from(replicas.max(1)), now, wait));
         }
+    }
+
+    /// Whether a change from `before` to `after` goes the other way than the last one.
+    pub(super) fn is_reversed_by(&self, before: u32, after: u32) -> bool {
+        after != before && self.grew == Some(after < before)
     }
 
     /// The fewest replicas to shrink to at `load`.
