@@ -12,8 +12,11 @@ use crate::smoothing::{Mean, Peak};
 
 /// Seconds over which errors are averaged.
 const ERROR_MEMORY: f64 = 2400.0;
+/// Averages that have just begun err more than they will. So the experts' errors are kept only for
+/// this share of the forecaster's age, plus these seconds.
+const YOUNG_MEMORY: (f64, f64) = (0.4, 120.0);
 /// The relative error that is assumed at first, and the seconds of errors that it is worth.
-const FIRST_SPREAD: (f64, f64) = (0.12, 60.0);
+const FIRST_SPREAD: (f64, f64) = (0.07, 60.0);
 /// An expert's weight falls with this power of its loss.
 const SELECTIVITY: i32 = 6;
 /// What a forecast's own movement counts for, against its error.
@@ -161,7 +164,9 @@ impl Outlook {
     /// The relative deviation of the load around a forecast of `rate`.
     pub(super) fn spread(&self, rate: f64) -> f64 {
         let counting = counting_variance(rate);
+        // Errors made before the blend found its best expert will not be made again.
         (self.variance.or(0.0) + counting)
+            .min(self.least_loss())
             .max(counting / 2.0)
             .max(1e-5)
             .sqrt()
@@ -176,6 +181,7 @@ impl Outlook {
         hold: f64,
     ) {
         let scale = promise.blend.max(actual).max(FAINT);
+        let memory = (YOUNG_MEMORY.0 * self.seen + YOUNG_MEMORY.1).min(ERROR_MEMORY);
         for ((loss, forecast), next) in self
             .losses
             .iter_mut()
@@ -188,11 +194,7 @@ impl Outlook {
             );
             // Replicas are held after each peak of a forecast, so a jumpy one costs more.
             let cost = error * error + JUMPINESS * jump * jump * hold / seconds.max(1.0);
-            loss.add(
-                cost.min((5.0 * promise.spread).powi(2)),
-                seconds,
-                ERROR_MEMORY,
-            );
+            loss.add(cost.min((5.0 * promise.spread).powi(2)), seconds, memory);
         }
     }
 
@@ -226,10 +228,14 @@ impl Outlook {
         }
     }
 
+    fn least_loss(&self) -> f64 {
+        let losses = self.losses.iter().map(|loss| loss.or(1.0));
+        losses.fold(f64::MAX, f64::min).max(1e-9)
+    }
+
     fn blend(&self, forecasts: [f64; EXPERTS]) -> f64 {
-        let losses = self.losses.map(|loss| loss.or(1.0).max(1e-9));
-        let best = losses.into_iter().fold(f64::MAX, f64::min);
-        let weights = losses.map(|loss| (best / loss).powi(SELECTIVITY));
+        let best = self.least_loss();
+        let weights = (self.losses).map(|loss| (best / loss.or(1.0).max(best)).powi(SELECTIVITY));
         let total: f64 = weights
             .iter()
             .zip(forecasts)
