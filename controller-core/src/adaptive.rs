@@ -4,6 +4,7 @@ mod correction;
 mod curve;
 mod demand;
 mod forecast;
+mod limit;
 mod link;
 mod load;
 mod model;
@@ -82,7 +83,7 @@ impl Adaptive {
             standby: self.traffic.standby(config, self.risk.debt),
             is_recovering: self.traffic.is_recovering(moment),
         };
-        let model = self.service.model(moment, &shares, |fit| fit.cautious);
+        let model = self.service.model(moment, &shares);
         let mut planner = Planner {
             model,
             link: &self.service.link,

@@ -27,6 +27,8 @@ pub(crate) struct Reading {
     pub(crate) is_complete: bool,
     /// Requests a second that users sent.
     pub(crate) offered: f64,
+    /// The part of those that was refused.
+    pub(crate) refused: f64,
     /// Requests a second that got all the way through.
     pub(crate) served: f64,
     /// Seconds that the mean request took, end to end.
@@ -82,6 +84,8 @@ pub(crate) struct TierReading {
 pub(crate) struct Reader {
     /// The end and the mean latency of the last window.
     last: Option<(f64, f64)>,
+    /// Its completions a second, if it had a backlog.
+    strained: Option<f64>,
     /// How fast latency was growing then, in seconds a second.
     growth: f64,
     /// By node.
@@ -150,12 +154,13 @@ impl Reader {
 
         let completed = count / front_coverage;
         let is_slow = mean > config.target.as_secs_f64();
-        let visits = self.count_visits(
-            &timings,
-            completed,
-            if is_complete { fresh } else { 0.0 },
-            is_slow,
-        );
+        // A pod that comes or goes takes some of its counts with it.
+        let weight = match (is_complete, tiers.iter().all(|tier| tier.is_settled)) {
+            (false, _) => 0.0,
+            (true, false) => 0.1 * fresh,
+            (true, true) => fresh,
+        };
+        let visits = self.count_visits(&timings, completed, weight, is_slow);
         let graph = Graph::new(config, metrics);
         let mut delays = vec![None; graph.nodes];
         for (delay, timing) in delays.iter_mut().zip(&timings).skip(graph.tiers) {
@@ -173,7 +178,7 @@ impl Reader {
             visits: &visits,
             end,
             length: window,
-            weight: if is_slow { 0.0 } else { fresh },
+            weight: if is_slow { 0.0 } else { weight },
             target: config.target.as_secs_f64(),
         };
         self.own_times.resize(graph.tiers, OwnTime::default());
@@ -183,7 +188,10 @@ impl Reader {
 
         // Histograms count completions. While a FIFO queue's delay grows by g seconds a second,
         // arrivals are completions / (1 - g).
-        let arrivals_each = 1.0 / (1.0 - self.growth.clamp(-1.0, 0.6));
+        // g is measured from the last window to this one, and behind a backlog so are completions.
+        let rate = completed / window;
+        let before = std::mem::replace(&mut self.strained, is_slow.then_some(rate));
+        let arrivals = rate.midpoint(before.unwrap_or(rate)) / (1.0 - self.growth.clamp(-1.0, 0.6));
         let turned_away = (metrics.refused + metrics.failed) / front_coverage;
         let passed = |node: usize| Some(delays[node]?.rate / visits[node].max(1e-9));
         let busy_tiers = (0..graph.tiers).filter(|tier| visits[*tier] > 0.5);
@@ -192,10 +200,9 @@ impl Reader {
             window,
             fresh,
             is_complete,
-            offered: (completed * arrivals_each + turned_away) / window,
-            served: busy_tiers
-                .filter_map(passed)
-                .fold(completed / window, f64::min),
+            offered: arrivals + turned_away / window,
+            refused: metrics.refused / front_coverage / window,
+            served: busy_tiers.filter_map(passed).fold(rate, f64::min),
             mean,
             graph,
             visits,
@@ -206,7 +213,7 @@ impl Reader {
 
     /// Forgets the last window, after a gap.
     pub(crate) fn interrupt(&mut self) {
-        self.last = None;
+        (self.last, self.strained) = (None, None);
         self.growth = 0.0;
     }
 

@@ -37,6 +37,8 @@ struct Cliff {
     point: Point,
     /// Seconds after `point.at` for which it is believed.
     trust: f64,
+    /// It comes from the window in which the backlog began, which was full for only a part of its time.
+    is_provisional: bool,
 }
 
 /// Evidence that delay has left the curve in one direction (Page's cumulative sum).
@@ -90,7 +92,14 @@ impl Curve {
     ///
     /// A backlog means "at capacity". Its delay says nothing of the base. Requests that time out
     /// are often counted too, so its load is only an upper bound on the capacity.
-    pub(super) fn overflow(&mut self, served: Point, offered: f64) {
+    pub(super) fn overflow(&mut self, mut served: Point, offered: f64, is_first: bool) {
+        if is_first {
+            served.load = served.load.max(offered);
+        } else if let Some(cliff) = self.cliff.as_mut().filter(|cliff| cliff.is_provisional) {
+            cliff.point.load = cliff.point.load.max(served.load);
+            cliff.is_provisional = false;
+            self.unfitted = REFIT;
+        }
         let capacity = self
             .fit
             .filter(|_| self.is_mature())
@@ -108,6 +117,7 @@ impl Curve {
             } else {
                 4.0 * FIRST_RETRY
             },
+            is_provisional: is_first,
         };
         if let Some(last) = self.cliff {
             let since = served.at - last.point.at;
@@ -209,7 +219,7 @@ impl Curve {
 
     /// The highest load for each replica that was served with no backlog.
     fn proven(&self, callees: f64) -> f64 {
-        let hold = |callees: f64| self.fit.map_or(1.0, |fit| fit.cautious.hold(callees));
+        let hold = |callees: f64| self.fit.map_or(1.0, |fit| fit.likely.hold(callees));
         self.points
             .0
             .iter()

@@ -14,7 +14,7 @@ pub(super) struct Demand {
     pub(super) load: f64,
     /// That load is a surge that may come, and not the forecast.
     pub(super) is_standby: bool,
-    /// Fewer replicas would be full, or on unknown ground.
+    /// Fewer replicas would be full, refuse requests, or be on unknown ground.
     pub(super) least: u32,
 }
 
@@ -37,6 +37,7 @@ impl Demands<'_> {
             config,
             reading,
             standing,
+            pods,
             ..
         } = *self.moment;
         let mut demands = vec![Demand::default(); self.forecasts.len()];
@@ -53,7 +54,7 @@ impl Demands<'_> {
             let is_excused = self.is_recovering
                 && !known.has_backlog
                 && !(known.is_suspect && standing.is_slow());
-            let reach = if known.is_exact || is_excused {
+            let reach = if known.is_exact {
                 f64::MAX
             } else {
                 known.curve.reach()
@@ -61,16 +62,27 @@ impl Demands<'_> {
             let capacity = known
                 .curve
                 .fit
-                .map(|fit| FULL * fit.cautious.capacity(known.curve.callees()));
+                .map(|fit| FULL * fit.likely.capacity(known.curve.callees()));
             for &tier in &station.members {
                 let expected =
                     level(&self.forecasts[tier]) * (1.0 + backlog) * self.boosts[head].exp();
                 let forecast = expected * self.margins[tier].exp() * (1.0 + stalls);
                 let load = forecast.max(self.standby);
-                let busy = capacity.map_or(0.0, |capacity| (load / capacity).max(expected / reach));
-                let least = (busy * reading.visits[head] * self.shares[tier])
-                    .ceil()
-                    .min(MOST_REPLICAS) as u32;
+                let replicas = |busy: f64| {
+                    let count = busy * reading.visits[head] * self.shares[tier];
+                    count.ceil().min(MOST_REPLICAS) as u32
+                };
+                let mut proven = replicas(capacity.map_or(0.0, |_| expected / reach));
+                if is_excused {
+                    proven = proven.min(pods[tier].live.wanted);
+                }
+                let full = replicas(capacity.map_or(0.0, |capacity| load / capacity));
+                let admitting = replicas(
+                    known
+                        .limit
+                        .map_or(0.0, |limit| limit.replicas(load, reading)),
+                );
+                let least = proven.max(full).max(admitting);
                 demands[tier] = Demand {
                     load,
                     is_standby: self.standby > forecast,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    curve::{Fit, Shape},
+    limit::Limit,
     link::Link,
     model::{Model, station_load},
     station::Knowledge,
@@ -40,9 +40,10 @@ impl Service {
             .iter_mut()
             .zip(&reading.delays[reading.graph.tiers..])
         {
-            // An outage of a dependency is not its usual delay.
+            // An outage of a dependency is not its usual delay, nor is the window in which it ends.
             if let Some(delay) = delay.filter(|_| !standing.is_slow()) {
-                usual.add(delay.own, reading.fresh, 120.0);
+                let own = delay.own.min(2.0 * usual.or(delay.own));
+                usual.add(own, reading.fresh, 120.0);
             }
         }
         for station in &reading.graph.stations {
@@ -61,6 +62,8 @@ impl Service {
             }
         }
 
+        self.learn_limit(moment, &shares);
+
         let waits = self.waits(moment);
         let longest = waits.iter().copied().fold(0.0, f64::max);
         let is_queueing = longest > 0.25 * config.target.as_secs_f64();
@@ -68,6 +71,30 @@ impl Service {
             tier.is_suspect = !is_queueing || wait > 0.25 * longest;
         }
         self.calibrate(moment, &shares);
+    }
+
+    /// Refusals are put down to the station that is nearest to full when they begin.
+    fn learn_limit(&mut self, moment: &Moment, shares: &[f64]) {
+        let reading = moment.reading;
+        let each = |station: &Station| {
+            station_load(&station.members, shares, |tier| {
+                1.0 / reading.tiers[tier].ready
+            }) * reading.visits[station.head()]
+        };
+        let fullness = |station: &&Station| {
+            let capacity = self.tiers[station.head()].curve.capacity();
+            capacity.map_or(0.0, |capacity| each(station) / capacity)
+        };
+        let stations = &reading.graph.stations;
+        let fullest = (stations.iter()).max_by(|a, b| fullness(a).total_cmp(&fullness(b)));
+        let refusing = (self.tiers.iter())
+            .position(|tier| tier.limit.as_ref().is_some_and(Limit::is_refusing));
+        let blamed = refusing.or(fullest.map(Station::head));
+        for station in stations {
+            let limit = &mut self.tiers[station.head()].limit;
+            let is_to_blame = blamed == Some(station.head());
+            *limit = Limit::after(*limit, moment, each(station), is_to_blame);
+        }
     }
 
     /// Holds the model against the measured percentile.
@@ -81,7 +108,7 @@ impl Service {
         } = *moment;
         self.is_spoilt |= self.tiers.iter().any(|tier| tier.has_backlog)
             || pods.iter().any(|pods| pods.live.rolling_out);
-        let mut model = self.model(moment, shares, |fit| fit.likely);
+        let mut model = self.model(moment, shares);
         let mut at =
             |scale: f64| model.tail(|tier| scale * reading.served / reading.tiers[tier].ready);
         let (tail, lighter) = (at(1.0), at(0.97));
@@ -171,20 +198,14 @@ impl Service {
         (STALL_ROOM.0 * known.stalls * cheapness).min(STALL_ROOM.1) / pool.max(1.0)
     }
 
-    /// The model on one of each station's curves.
-    pub(super) fn model<'a>(
-        &self,
-        moment: &Moment<'a>,
-        shares: &'a [f64],
-        pick: fn(Fit) -> Shape,
-    ) -> Model<'a> {
+    pub(super) fn model<'a>(&self, moment: &Moment<'a>, shares: &'a [f64]) -> Model<'a> {
         let Moment {
             config, reading, ..
         } = *moment;
         let shapes = self
             .tiers
             .iter()
-            .map(|tier| tier.curve.fit.map(pick))
+            .map(|tier| tier.curve.fit.map(|fit| fit.likely))
             .collect();
         let usual = |node: usize| {
             self.dependencies

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::curve::{Curve, Point};
+use super::{
+    curve::{Curve, Point},
+    limit::Limit,
+};
 use crate::{Utilization, controller::Moment, graph::Station, own_time::Delay, smoothing::Mean};
 
 /// Own delay of this many targets is a backlog, if it is also three times the base.
@@ -10,11 +13,14 @@ const BACKLOG: f64 = 1.3;
 /// Seconds after pods join for which high delay may be theirs alone.
 const COLD: f64 = 60.0;
 const USAGE_MEMORY: f64 = 240.0;
+/// Work for each request that is off by this factor, over this many requests, is that of a release.
+const NEW_WORK: (f64, f64) = (1.3, 200.0);
 
 /// What has been learned of one tier, and of the station that it heads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Knowledge {
     pub(super) curve: Curve,
+    pub(super) limit: Option<Limit>,
     /// The number of tiers that the curve covers.
     members: usize,
     /// Busy replicas by its utilization, and requests a second, over the same windows.
@@ -45,10 +51,13 @@ impl Knowledge {
         {
             // Work on requests that then time out is not counted as requests.
             let weight = if moment.standing.is_slow() { 0.02 } else { 1.0 } * reading.fresh;
-            self.usage
-                .0
-                .add(utilization.level() * seen.ready, weight, USAGE_MEMORY);
-            self.usage.1.add(delay.rate, weight, USAGE_MEMORY);
+            let busy = utilization.level() * seen.ready;
+            let usual = self.usage.0.or(busy) / self.usage.1.or(delay.rate) * delay.rate;
+            let is_new =
+                (busy / usual).max(usual / busy) > NEW_WORK.0 && delay.rate * weight >= NEW_WORK.1;
+            let memory = if is_new { weight / 2.0 } else { USAGE_MEMORY };
+            self.usage.0.add(busy, weight, memory);
+            self.usage.1.add(delay.rate, weight, memory);
         }
     }
 
@@ -151,13 +160,8 @@ impl Knowledge {
             // Once clients give up, what a tier completes is no measure of what its workers can do.
             let is_garbled = self.is_exact && reading.mean > 4.0 * target;
             if is_settled && (is_new || !(may_be_cold || is_garbled)) {
-                // The window in which a backlog begins was full for only a part of its time.
-                let load = if is_queued(self.last_delay, BACKLOG) {
-                    window.load
-                } else {
-                    window.load.max(offered)
-                };
-                self.curve.overflow(Point { load, ..window }, offered);
+                let is_first = !is_queued(self.last_delay, BACKLOG);
+                self.curve.overflow(window, offered, is_first);
             }
             return;
         }

@@ -20,9 +20,10 @@ const SHARPNESSES: u8 = 4;
 const K_SPREAD: f64 = 1.2;
 /// Theory has k = V / workers, where V is the variability of arrivals and service. This is a usual V.
 const VARIABILITY: f64 = 0.4;
-/// The chances that the true curve is worse than the cautious one, and than the worst.
-const CAUTIOUS: f64 = 0.4;
+/// The chance that the true curve is worse than the worst.
 const WORST: f64 = 0.05;
+/// Ranks within this share of each other are as good as equal.
+const NEAR: f64 = 0.3;
 /// The error of even the best curve, as shares of the delay and of the wait.
 const MISFIT: (f64, f64) = (0.015, 0.1);
 /// The prior chance that a pod is full just when its CPU is.
@@ -54,7 +55,6 @@ pub(super) struct Evidence<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fit {
     pub(crate) likely: Shape,
-    pub(crate) cautious: Shape,
     /// Almost surely on the safe side.
     pub(crate) worst: Shape,
 }
@@ -111,17 +111,18 @@ impl Evidence<'_> {
             .collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let total: f64 = ranked.iter().map(|cell| cell.1).sum();
+        // The likeliest of the curves near a rank, so that the plan does not jump with each fit.
         let at = |share: f64| {
+            let [from, to] = [1.0 - NEAR, 1.0 + NEAR].map(|edge| edge * share * total);
             let mut below = 0.0;
-            let reached = ranked.iter().find(|cell| {
+            let near = ranked.iter().filter(|cell| {
                 below += cell.1;
-                below >= share * total
+                below >= from && below - cell.1 <= to
             });
-            reached.map(|cell| cell.2)
+            near.max_by(|a, b| a.1.total_cmp(&b.1)).map(|cell| cell.2)
         };
         Some(Fit {
             likely: at(0.5)?,
-            cautious: at(CAUTIOUS)?,
             worst: at(WORST)?,
         })
     }

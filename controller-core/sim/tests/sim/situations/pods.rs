@@ -135,6 +135,29 @@ fn after_a_suspension_it_resumes_from_the_count_set_by_hand() {
 }
 
 #[test]
+fn a_tool_that_keeps_resetting_replicas_teaches_nothing() {
+    let scenario = shop(50.0);
+    let mut controller = Controller::new(Tailhold::config(&scenario));
+    let run = Run::driven(&scenario, |minute, view| {
+        let mut seen = view.observation();
+        let is_contested = (ONSET..30.0).contains(&minute);
+        seen.replicas[APP].contested = is_contested;
+        let mut scaling = Scaling::from(controller.step(view.now, &seen));
+        if is_contested && view.now.as_secs().is_multiple_of(30) {
+            scaling.replicas[APP] = 2;
+        }
+        scaling
+    });
+    assert!(run.misses(ONSET..30.0) >= 8, "the resets did no harm");
+    run.assert_capacity_kept(APP, 30.0);
+    assert_eq!(run.misses(34.0..50.0), 0);
+    assert!(
+        run.most_in_all(40.0..50.0) <= run.most_in_all(CALM) + 1,
+        "margins widened"
+    );
+}
+
+#[test]
 fn a_tier_at_zero_is_in_maintenance() {
     let mut scenario = shop(35.0);
     change(&mut scenario, ONSET, "app").ready_at_most = Some(0);
