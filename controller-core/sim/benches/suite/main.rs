@@ -8,6 +8,7 @@ mod reference;
 mod report;
 mod sections;
 mod speed;
+mod tables;
 mod tuning;
 
 use std::path::Path;

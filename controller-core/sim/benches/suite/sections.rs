@@ -8,8 +8,9 @@ use tailhold_sim::Autoscaler;
 
 use crate::Result;
 use crate::case::{Case, Comparison, Variant};
-use crate::report::{Report, cell, mean, percent, ratio, table};
-use crate::tuning::{self, ALLOWED_VIOLATION, Peer};
+use crate::report::{Report, cell, mean, percent, table};
+use crate::tables::{grid, overview, peer_name};
+use crate::tuning::{self, ALLOWED_VIOLATION};
 
 pub(crate) struct Suite {
     pub(crate) cases: Vec<Case>,
@@ -68,7 +69,8 @@ impl Suite {
     }
 
     pub(crate) fn examples(&self) -> Result<()> {
-        self.overview(
+        overview(
+            &self.cases,
             "Made-up scenarios",
             &self.compare(Variant::Plain, Stages::default())?,
         );
@@ -77,7 +79,7 @@ impl Suite {
 
     pub(crate) fn main(&self, report: &mut Report) -> Result<()> {
         let results = self.compare(Variant::Plain, Stages::default())?;
-        self.overview("The suite", &results);
+        overview(&self.cases, "The suite", &results);
         let violates = |result: &Comparison| {
             result.peer.is_tuned() && result.ours.violation() > ALLOWED_VIOLATION
         };
@@ -148,7 +150,8 @@ impl Suite {
             );
             columns.push((variant.to_string(), results));
         }
-        self.grid(
+        grid(
+            &self.cases,
             "One change each: violation, and replicas over the tuned peer's",
             &columns,
         );
@@ -160,7 +163,7 @@ impl Suite {
         let title = format!("With {}", Variant::Blind);
         let misses = self.names_where(&results, |result| result.ours.violation() > 0.05);
         report.require_each(&title, "within 5%", &misses);
-        self.overview(&title, &results);
+        overview(&self.cases, &title, &results);
         Ok(())
     }
 
@@ -286,75 +289,6 @@ impl Suite {
         } else {
             cheaper
         })
-    }
-
-    fn overview(&self, title: &str, results: &[Comparison]) {
-        let row = |(case, result): (&Case, &Comparison)| {
-            let Comparison { floor, peer, ours } = result;
-            vec![
-                case.name.clone(),
-                format!("{floor:.1}"),
-                cell(ours, *floor),
-                peer_name(peer),
-                cell(&peer.score, *floor),
-                ratio(result.cost_ratio()),
-                ratio(result.waste_ratio()),
-                format!(
-                    "{:.0}, {:.0}",
-                    ours.changes_per_hour(),
-                    peer.score.changes_per_hour()
-                ),
-            ]
-        };
-        let header = [
-            "Scenario",
-            "Floor",
-            "Tailhold: violation, cost",
-            "Tuned peer",
-            "Peer: violation, cost",
-            "Replicas over the peer's",
-            "Waste ratio",
-            "Changes an hour: ours, the peer's",
-        ];
-        table(
-            title,
-            &header,
-            &self.cases.iter().zip(results).map(row).collect::<Vec<_>>(),
-        );
-    }
-
-    fn grid(&self, title: &str, columns: &[(String, Vec<Comparison>)]) {
-        let cell = |result: &Comparison| {
-            let violation = percent(result.ours.violation());
-            match result.cost_ratio() {
-                Some(ratio) => format!("{violation}, {ratio:.2}"),
-                None => format!(
-                    "{violation} (best peer {})",
-                    percent(result.peer.score.violation())
-                ),
-            }
-        };
-        let mut header = vec!["Scenario"];
-        let mut rows: Vec<_> = self
-            .cases
-            .iter()
-            .map(|case| vec![case.name.clone()])
-            .collect();
-        for (name, results) in columns {
-            header.push(name);
-            rows.iter_mut()
-                .zip(results)
-                .for_each(|(row, result)| row.push(cell(result)));
-        }
-        table(title, &header, &rows);
-    }
-}
-
-fn peer_name(peer: &Peer) -> String {
-    if peer.is_tuned() {
-        peer.name.clone()
-    } else {
-        format!("none; safest is {}", peer.name)
     }
 }
 
