@@ -3,11 +3,26 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{Namespace, PROMETHEUS, Shop, list, workload};
+use crate::{Namespace, PROMETHEUS, list, workload};
 
 const API_SERVICE: &str = "v1beta1.metrics.k8s.io";
+
+/// An HPA with stock behaviour that keeps this share of a Deployment's workers busy.
+pub fn stock_hpa(deployment: &str, (min, max): (u32, u32), percent: u32) -> Value {
+    // The HPA rounds each pod's use up to a millicore, which is a tenth of a pod's request here.
+    // So the adapter gives a full pod as one core, and the target is a share of that.
+    let target = json!({"type": "AverageValue", "averageValue": format!("{}m", 10 * percent)});
+    json!({
+        "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": deployment},
+        "spec": {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment},
+            "minReplicas": min, "maxReplicas": max,
+            "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
+        },
+    })
+}
 
 /// Starts it, and makes it the cluster's metrics API.
 pub async fn deploy_adapter(namespace: &Namespace, scrape: Duration) -> Result<()> {
@@ -25,7 +40,6 @@ pub async fn deploy_adapter(namespace: &Namespace, scrape: Duration) -> Result<(
         "adapter".into(),
         format!("--prometheus={PROMETHEUS}"),
         format!("--scrape={}s", scrape.as_secs()),
-        format!("--millicores={}", Shop::MILLICORES),
         "--identity=/tls/identity.pem".into(),
     ];
     let [service, mut deployment] = workload("adapter", arguments);

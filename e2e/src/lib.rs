@@ -16,7 +16,7 @@ mod surge;
 mod tally;
 mod wait;
 
-pub use adapter::deploy_adapter;
+pub use adapter::{deploy_adapter, stock_hpa};
 pub use cluster::{Cluster, PROMETHEUS, Sample, repository};
 pub use definition::define_loosely;
 pub use load::Load;

@@ -2,8 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::Shop;
-
 /// Several objects as one manifest.
 pub fn list(objects: impl IntoIterator<Item = Value>) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(objects)}).to_string()

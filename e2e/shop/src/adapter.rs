@@ -34,9 +34,6 @@ pub(crate) struct Args {
     /// How often it scrapes the shop.
     #[arg(long, value_parser = parse_duration)]
     scrape: Duration,
-    /// The CPU request of a shop pod, which a pod whose workers are all busy is said to use.
-    #[arg(long)]
-    millicores: u32,
     /// A PEM file with a certificate and its key.
     #[arg(long)]
     identity: PathBuf,
@@ -92,9 +89,7 @@ async fn pods(
             "the selector must be app=TIER".into(),
         ));
     };
-    let Args {
-        scrape, millicores, ..
-    } = adapter.args;
+    let scrape = adapter.args.scrape;
     // As metrics-server does, take the rate between the last two samples.
     let series =
         format!("shop_worker_busy_seconds_total{{namespace={namespace:?},service={tier:?}}}");
@@ -102,7 +97,7 @@ async fn pods(
     let answer = adapter.prometheus.query(query).get().await;
     let answer = answer.map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))?;
     let items = answer.data().as_vector().into_iter().flatten().map(|pod| {
-        let nanocores = pod.sample().value() * f64::from(millicores) * 1e6;
+        let nanocores = pod.sample().value() * 1e9;
         json!({
             "metadata": {"name": pod.metric().get("pod"), "namespace": namespace, "labels": {"app": tier}},
             "timestamp": format_rfc3339_seconds(SystemTime::now()).to_string(),

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use tailhold_e2e::{Load, Namespace, Site, Tally, deploy_adapter};
+use tailhold_e2e::{Load, Namespace, Site, Tally, deploy_adapter, stock_hpa};
 
 use crate::Finding;
 
@@ -16,18 +15,6 @@ const STEP_SECONDS: f64 = 120.0;
 /// The calm load uses about 45% of the cores, so with a lower target the HPA would start far ahead.
 const HPA_PERCENT: u32 = 45;
 const ADVANTAGE: f64 = 2.0;
-
-fn autoscaler(site: &Site) -> Value {
-    let target = json!({"type": "Utilization", "averageUtilization": HPA_PERCENT});
-    json!({
-        "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "apache"},
-        "spec": {
-            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "apache"},
-            "minReplicas": site.replicas, "maxReplicas": MAX_REPLICAS,
-            "metrics": [{"type": "ContainerResource", "containerResource": {"name": "cpu", "container": "shop", "target": target}}],
-        },
-    })
-}
 
 async fn play(
     name: &str,
@@ -90,7 +77,8 @@ pub(crate) async fn measure(samples: &str, scale: f64) -> Result<Finding> {
         adapter
     )?;
     load.set_rate(RATE).await?;
-    namespace.apply(&autoscaler(&site).to_string()).await?;
+    let hpa = stock_hpa("apache", (site.replicas, MAX_REPLICAS), HPA_PERCENT);
+    namespace.apply(&hpa.to_string()).await?;
     namespace
         .kubectl(&[
             "wait",

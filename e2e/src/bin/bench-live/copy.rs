@@ -5,16 +5,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tailhold_e2e::{Load, Namespace, wait_for};
+use tailhold_e2e::{Load, Namespace, Tier, list, stock_hpa, wait_for};
 use tokio::time::{Instant, interval, sleep};
 
 use crate::experiment::{Entrant, Experiment, Scaler};
-use crate::hpa;
 use crate::score::Measured;
 
 /// Load before the run, unscored and unscaled. As in the simulator, an autoscaler then meets a running service.
 const LEAD_IN: Duration = Duration::from_secs(60);
-const SAMPLE_SECONDS: usize = 2;
+pub(crate) const SAMPLE_SECONDS: usize = 2;
 
 pub(crate) struct ShopCopy<'a> {
     experiment: &'a Experiment,
@@ -67,7 +66,12 @@ impl<'a> ShopCopy<'a> {
         let start = self.load.follow(rates).await?;
         let (manifest, kind, condition) = match self.entrant.scaler {
             Scaler::Tailhold => (shop.guarantee(&self.namespace).to_string(), "dg", "Ready"),
-            Scaler::Hpa(percent) => (hpa::autoscalers(shop, percent), "hpa", "ScalingActive"),
+            Scaler::Hpa(percent) => {
+                let hpa = |tier: &Tier| {
+                    stock_hpa(&tier.name, (tier.min_replicas, tier.max_replicas), percent)
+                };
+                (list(shop.tiers.iter().map(hpa)), "hpa", "ScalingActive")
+            }
         };
         fs::write(folder.join("autoscaler.json"), &manifest)?;
         self.namespace.apply(&manifest).await?;
@@ -104,12 +108,11 @@ impl<'a> ShopCopy<'a> {
         let percentiles = minutes
             .map(|from| log.percentile(*quantile, from..from + 60.0))
             .collect();
-        let replica_minutes = f64::from(samples.iter().sum::<u32>()) * SAMPLE_SECONDS as f64 / 60.0;
         Ok(Measured::new(
             self.entrant,
             shop.target,
             percentiles,
-            replica_minutes,
+            samples,
         ))
     }
 

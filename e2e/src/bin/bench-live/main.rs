@@ -2,7 +2,7 @@
 
 mod copy;
 mod experiment;
-mod hpa;
+mod picture;
 mod score;
 
 use std::fs;
@@ -67,6 +67,8 @@ async fn main() -> Result<()> {
     let (headline, passed) = score::verdict(&scores)?;
     let report = format!("{}\n{headline}", score::table(&scores));
     fs::write(args.out.join("summary.txt"), format!("{report}\n"))?;
+    let (picture, target) = (args.out.join("run.svg"), experiment.shop.target);
+    picture::draw(&picture, &experiment.rates, target.as_secs_f64(), &scores)?;
     drop((copies, adapter));
     println!("\nThe results are in {}\n{report}", args.out.display());
     std::process::exit(i32::from(!passed))

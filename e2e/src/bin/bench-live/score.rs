@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use comfy_table::{Table, presets::ASCII_MARKDOWN};
 use serde::Serialize;
 
+use crate::copy::SAMPLE_SECONDS;
 use crate::experiment::{Entrant, Experiment, SEEDS};
 
 const MOST_MISSED_MINUTES: usize = 1;
@@ -19,7 +20,10 @@ pub(crate) struct Measured {
     missed_minutes: usize,
     replica_minutes: f64,
     /// For each minute, in seconds. A minute with no requests has none.
-    percentiles: Vec<Option<f64>>,
+    pub(crate) percentiles: Vec<Option<f64>>,
+    /// The total of all tiers at each sample.
+    #[serde(skip)]
+    pub(crate) replicas: Vec<u32>,
 }
 
 /// Means over the simulator's seeds.
@@ -54,7 +58,7 @@ impl Measured {
         entrant: &Entrant,
         target: Duration,
         percentiles: Vec<Option<f64>>,
-        replica_minutes: f64,
+        replicas: Vec<u32>,
     ) -> Self {
         let missed = percentiles
             .iter()
@@ -63,9 +67,14 @@ impl Measured {
         Self {
             expected: entrant.into(),
             missed_minutes: missed.count(),
-            replica_minutes,
+            replica_minutes: f64::from(replicas.iter().sum::<u32>()) * SAMPLE_SECONDS as f64 / 60.0,
             percentiles,
+            replicas,
         }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.expected.name
     }
 
     fn simulator_error(&self) -> f64 {
@@ -166,6 +175,7 @@ mod tests {
             missed_minutes,
             replica_minutes,
             percentiles: Vec::new(),
+            replicas: Vec::new(),
         };
         verdict(&runs.iter().map(measured).collect::<Vec<_>>())
             .unwrap()
