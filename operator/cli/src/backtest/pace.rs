@@ -29,7 +29,10 @@ impl Pace {
         let curve = scenario.load.curve()?;
         let period = scenario.interval.max(scenario.scrape).as_secs_f64();
         let rate = curve.requests() / curve.seconds();
-        let most = (curve.requests() / ENOUGH_REQUESTS)
+        // The simulator takes no interval and no scrape under a second.
+        let shortest = scenario.interval.min(scenario.scrape).as_secs_f64();
+        let most = shortest
+            .min(curve.requests() / ENOUGH_REQUESTS)
             .min(rate * period / REQUESTS_PER_PERIOD)
             .min(period / (LATENCIES_PER_PERIOD * latency));
         let safe = FACTORS.into_iter().rfind(|n| f64::from(*n) <= most);

@@ -10,7 +10,7 @@ use tailhold_metrics::Record;
 
 const SHORTEST: Duration = Duration::from_secs(120);
 /// Tiers are scraped at different moments, so the counts of a plain chain never quite agree.
-/// It is simulated several times faster if it is seen to be one.
+/// It is simulated faster if it is seen to be one.
 const COUNTING_ERROR: f64 = 0.01;
 
 pub(super) struct Past {

@@ -93,6 +93,20 @@ fn a_part_of_each_period_gives_the_result_of_all_of_it() {
 }
 
 #[test]
+fn a_cut_scenario_can_be_played_whatever_its_scrape_interval() {
+    for scrape in [2, 15, 60] {
+        let mut scenario = service("");
+        scenario.scrape = Duration::from_secs(scrape);
+        scenario.load.peak = Some(5000.0);
+        scenario.load.duration = Some(Duration::from_secs(7 * 24 * 3600));
+        let pace = Pace::of(&scenario, 0.1).unwrap();
+        assert_ne!(pace, Pace::FULL);
+        pace.shorten(&mut scenario);
+        scenario.validate().unwrap();
+    }
+}
+
+#[test]
 fn only_a_long_history_of_many_quick_requests_is_cut() {
     for (load, latency, factor) in [
         ("{rate: 200, duration: 1d}", 0.2, 1),
