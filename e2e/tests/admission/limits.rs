@@ -163,9 +163,9 @@ async fn a_new_pod_raises_the_limit_without_waiting_for_the_interval() -> Result
         .apply(&Site::policy(&namespace).to_string())
         .await?;
     Site::await_enforced(&namespace).await?;
-    // Longer than any wait below.
+    // Longer than any wait below. No window of metrics is that long yet, and none is needed.
     patch(&namespace, "ap/web", json!({"spec": {"interval": "10m"}})).await?;
-    let before = Site::await_enforced(&namespace).await?;
+    let before = Site::await_status(&namespace, "the edit", |_| true).await?;
     let limit = before.applied.rate_limit.context("no limit")?;
 
     let pods = 2 * before.ready_pods;

@@ -10,9 +10,9 @@ use tailhold_e2e::wait_for;
 
 use super::stage::{PATIENCE, Stage, inert, tier};
 
-#[tokio::test]
-async fn edits_add_no_steps_and_a_steady_service_writes_once_a_minute() -> Result<()> {
-    let stage = Stage::set("pace", &[]).await?;
+/// The guarantee `shop` at work on one pod of `web`.
+async fn enforcing(name: &str) -> Result<Stage> {
+    let stage = Stage::set(name, &[]).await?;
     stage
         .put(&[
             inert("web", 1),
@@ -20,6 +20,12 @@ async fn edits_add_no_steps_and_a_steady_service_writes_once_a_minute() -> Resul
         ])
         .await?;
     stage.condition("shop", Ready, "True Enforcing").await?;
+    Ok(stage)
+}
+
+#[tokio::test]
+async fn edits_add_no_steps_and_a_steady_service_writes_once_a_minute() -> Result<()> {
+    let stage = enforcing("pace").await?;
     let (leader, steps) = (stage.leader().await?, stage.steps_series("shop"));
     let count = async |series| stage.metric_of(&leader, series).await;
 
@@ -56,14 +62,7 @@ async fn edits_add_no_steps_and_a_steady_service_writes_once_a_minute() -> Resul
 
 #[tokio::test]
 async fn a_schedule_raises_the_floor_in_its_time_zone_and_lets_it_sink() -> Result<()> {
-    let stage = Stage::set("schedule", &[]).await?;
-    stage
-        .put(&[
-            inert("web", 1),
-            stage.guarantee("shop", json!({"tiers": [tier("web", 1)]})),
-        ])
-        .await?;
-    stage.condition("shop", Ready, "True Enforcing").await?;
+    let stage = enforcing("schedule").await?;
 
     let start = Timestamp::now() + Duration::from_secs(5);
     let local =

@@ -10,7 +10,7 @@ use k8s_openapi::api::{apps::v1::Deployment, core::v1::Event};
 use kube::{Api, api::ListParams};
 use serde_json::{Value, json};
 use tailhold_api::{ConditionType, DelayGuarantee, DelayGuaranteeStatus};
-use tailhold_e2e::{Namespace, wait_for};
+use tailhold_e2e::{Namespace, list, wait_for};
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -62,8 +62,7 @@ impl Stage {
     }
 
     pub(super) async fn put(&self, objects: &[Value]) -> Result<()> {
-        self.apply(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
-            .await
+        self.apply(&list(objects.to_vec())).await
     }
 
     /// Runs kubectl on arguments that hold no spaces.
