@@ -1,61 +1,35 @@
 //! `train`, `predict` and `solve`.
 
-use std::fs;
-use std::process::{Command, Output};
-
 use serde_json::{Value, json};
 use tailhold_predictor::EXAMPLE_SAMPLES;
-use tempfile::TempDir;
+
+use crate::folder::Folder;
 
 /// A folder with 40 samples in `samples.csv`, and their model in `model.json`.
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(tempfile::tempdir().expect("a folder"));
-        let lines: Vec<&str> = EXAMPLE_SAMPLES.lines().take(41).collect();
-        folder.write("samples.csv", &lines.join("\n"));
-        folder.json("train samples.csv --out model.json");
-        folder
-    }
-
-    fn write(&self, name: &str, content: &str) {
-        fs::write(self.0.path().join(name), content).expect("a writable folder");
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).expect("a file")
-    }
-
-    fn run(&self, arguments: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tailhold"));
-        command.current_dir(&self.0).args(arguments.split(' '));
-        command.output().expect("the program starts")
-    }
-
-    fn json(&self, arguments: &str) -> Value {
-        let output = self.run(&format!("{arguments} -o json"));
-        assert!(output.status.success(), "{output:?}");
-        serde_json::from_slice(&output.stdout).expect("JSON alone")
-    }
+fn trained() -> Folder {
+    let folder = Folder::empty();
+    let lines: Vec<&str> = EXAMPLE_SAMPLES.lines().take(41).collect();
+    folder.write("samples.csv", lines.join("\n"));
+    folder.json("train samples.csv --out model.json");
+    folder
 }
 
 #[test]
 fn a_spreadsheets_file_gives_the_same_model() {
-    let folder = Folder::new();
+    let folder = trained();
     let saved = folder.read("samples.csv").to_uppercase();
     let saved = saved
         .replace(',', ";")
         .replace('.', ",")
         .replace('\n', "\r\n;;\r\n");
-    folder.write("saved.csv", &format!("\u{feff}Staging, run 2\r\n{saved}"));
+    folder.write("saved.csv", format!("\u{feff}Staging, run 2\r\n{saved}"));
     folder.json("train saved.csv --out saved.json");
     assert_eq!(folder.read("saved.json"), folder.read("model.json"));
 }
 
 #[test]
 fn the_example_trains_and_records_the_given_facts() {
-    let folder = Folder::new();
+    let folder = trained();
     let printed = folder.json(
         "train --example --out model.json --mpm prefork --keep-alive off \
          --client-timeout 1500ms --memory-per-worker 24Mi",
@@ -69,8 +43,8 @@ fn the_example_trains_and_records_the_given_facts() {
 
 #[test]
 fn the_report_has_every_chart_and_escapes_the_files_name() {
-    let folder = Folder::new();
-    folder.write("<b>.csv", &folder.read("samples.csv"));
+    let folder = trained();
+    folder.write("<b>.csv", folder.read("samples.csv"));
     folder.json("train <b>.csv --out model.json --report report.html");
     let page = folder.read("report.html");
     assert_eq!(page.matches("<svg").count(), 6 + 9);
@@ -80,7 +54,7 @@ fn the_report_has_every_chart_and_escapes_the_files_name() {
 
 #[test]
 fn a_file_of_points_gives_the_single_predictions_in_order() {
-    let folder = Folder::new();
+    let folder = trained();
     folder.write(
         "points.csv",
         "arrival_rate,max_request_workers,listen_backlog\n500,64,100\n90,32,50",
@@ -107,7 +81,7 @@ fn a_file_of_points_gives_the_single_predictions_in_order() {
 
 #[test]
 fn extrapolation_draws_a_warning() {
-    let folder = Folder::new();
+    let folder = trained();
     let warning = |workers: u32| {
         let arguments = format!("predict model.json --workers {workers} --backlog 64 --rate 100");
         String::from_utf8(folder.run(&arguments).stderr).unwrap()
@@ -118,7 +92,7 @@ fn extrapolation_draws_a_warning() {
 
 #[test]
 fn solve_says_whether_the_objective_can_be_met() {
-    let folder = Folder::new();
+    let folder = trained();
     let solve = "solve model.json --percentile 95 --max-blocking 1% --backlog 64";
     let light = folder.json(&format!("{solve} --rate 100 --response-time 500ms"));
     assert_eq!(
@@ -139,9 +113,9 @@ fn solve_says_whether_the_objective_can_be_met() {
 
 #[test]
 fn bad_input_names_its_cause_and_loses_nothing() {
-    let folder = Folder::new();
+    let folder = trained();
     let before = [folder.read("samples.csv"), folder.read("model.json")];
-    folder.write("bad.csv", &format!("{}\n8,8,fast,1,1,0", before[0]));
+    folder.write("bad.csv", format!("{}\n8,8,fast,1,1,0", before[0]));
     folder.write("cut.json", &before[1][..500]);
     for (arguments, message) in [
         (
