@@ -26,6 +26,15 @@ pub struct Accuracy {
 }
 
 impl Accuracy {
+    /// The most that the benchmarks allow for each of [`Metric::REQUIRED`].
+    pub const TARGETS: [f64; 3] = [0.03, 0.10, 0.02];
+
+    /// Whether no error is above its target.
+    pub fn meets_targets(&self) -> bool {
+        let errors = [self.throughput, self.response_time, self.blocking];
+        (errors.iter().zip(Self::TARGETS)).all(|(error, target)| *error <= target)
+    }
+
     /// Compares each sample with `predicted(its index, metric)`. `None` where a required metric
     /// has nothing to compare.
     pub fn of(

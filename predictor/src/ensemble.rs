@@ -1,6 +1,6 @@
-//! The default recipe: in each fold, a queueing formula and a network that learns its errors.
+//! The default recipe: a queueing model, and in each fold a network that learns its errors.
 //!
-//! The five folds' fits are the model, so cross-validation costs nothing more.
+//! The five folds' networks are the model, so cross-validation costs nothing more.
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -19,7 +19,7 @@ pub(crate) const HIDDEN_UNITS: usize = 24;
 const FEATURES: usize = 8;
 /// Weight decay and steps. Each stage goes on from the last, and cross-validation picks one.
 const STAGES: [(f32, usize); 4] = [(0.1, 200), (0.4, 50), (1.5, 50), (5.0, 50)];
-/// In mean errors of the formula. Beyond it the loss is linear, so that the fit seeks medians.
+/// In mean errors of the queue. Beyond it the loss is linear, so that the fit seeks medians.
 const LOSS_KNEE: f32 = 0.5;
 /// How much of a network's correction may be applied. Less is better where it learned noise.
 const TRUST: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
@@ -28,12 +28,12 @@ const FEATURE_LIMIT: f32 = 4.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ensemble {
+    pub(crate) queue: Queue,
     members: Vec<Member>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Member {
-    queue: Queue,
     features: [Scale; FEATURES],
     corrections: Vec<Scale>,
     network: Network,
@@ -43,33 +43,44 @@ impl Ensemble {
     /// Also returns the raw predictions for the folds' held-out samples, each by the one member
     /// that did not see it.
     pub(crate) fn train(folds: &[Fold], metrics: &[Metric], seed: u64) -> (Self, Vec<Vec<f64>>) {
-        let stages: Vec<Vec<Member>> = (folds.par_iter().enumerate())
-            .map(|(at, fold)| Member::fit(&fold.training, metrics, seed.wrapping_add(at as u64)))
-            .collect();
+        let (queue, parts) = Queue::fit(folds);
+        let fit = |(at, (fold, queue)): (usize, (&Fold, &Queue))| {
+            Member::fit(queue, &fold.training, metrics, seed.wrapping_add(at as u64))
+        };
+        let stages: Vec<Vec<Member>> = folds.par_iter().zip(&parts).enumerate().map(fit).collect();
+        let held_out = Vec::from_iter(folds.iter().zip(&parts).enumerate().flat_map(
+            |(at, (fold, queue))| {
+                (fold.held_out.iter())
+                    .map(move |sample| (at, sample, Basis::new(queue, sample.point)))
+            },
+        ));
         let candidates = (0..STAGES.len()).map(|stage| {
             let members = stages.iter().map(|fold| fold[stage].clone()).collect();
-            let mut ensemble = Self { members };
-            (ensemble.calibrate(folds, metrics), ensemble)
+            let mut ensemble = Self {
+                queue: queue.clone(),
+                members,
+            };
+            (ensemble.calibrate(&held_out, metrics), ensemble)
         });
         let best = candidates.min_by(|a, b| a.0.total_cmp(&b.0));
         let (_, ensemble) = best.expect("there are stages");
-        let held_out = (ensemble.held_out(folds))
-            .map(|(member, sample)| {
-                let encoded = member.predict(sample.point, metrics);
-                decode(encoded, metrics, sample.point)
-            })
-            .collect();
-        (ensemble, held_out)
+        let predictions = held_out.iter().map(|(at, sample, basis)| {
+            let encoded = ensemble.members[*at].predict(basis, metrics);
+            decode(encoded, metrics, sample.point)
+        });
+        let predictions = predictions.collect();
+        (ensemble, predictions)
     }
 
     pub(crate) fn predict(&self, point: Point, metrics: &[Metric]) -> Vec<f64> {
-        let mut votes = [[0.0; FOLDS]; 6];
+        let basis = Basis::new(&self.queue, point);
+        let mut votes = [[0.0; FOLDS]; Metric::ALL.len()];
         for (at, member) in self.members.iter().enumerate() {
-            for (votes, vote) in votes.iter_mut().zip(member.predict(point, metrics)) {
+            for (votes, vote) in votes.iter_mut().zip(member.predict(&basis, metrics)) {
                 votes[at] = vote;
             }
         }
-        // Without the extremes, one member that misplaced the edge of overload does no harm.
+        // Without the extremes, one network that learned noise does no harm.
         let trimmed_means = votes.into_iter().map(|mut votes| {
             votes.sort_by(f64::total_cmp);
             votes[1..FOLDS - 1].iter().sum::<f64>() / (FOLDS - 2) as f64
@@ -78,25 +89,20 @@ impl Ensemble {
     }
 
     pub(crate) fn is_valid(&self, outputs: usize) -> bool {
-        self.members.len() == FOLDS
+        self.queue.is_valid()
+            && self.members.len() == FOLDS
             && self.members.iter().all(|member| {
-                member.queue.is_valid()
-                    && member.corrections.len() == outputs
-                    && member.network.has_shape(FEATURES, outputs)
+                member.corrections.len() == outputs && member.network.has_shape(FEATURES, outputs)
             })
-    }
-
-    fn held_out<'a>(&'a self, folds: &'a [Fold]) -> impl Iterator<Item = (&'a Member, &'a Sample)> {
-        (self.members.iter().zip(folds))
-            .flat_map(|(member, fold)| fold.held_out.iter().map(move |sample| (member, sample)))
     }
 
     /// Scales each output's correction by the trust that held-out samples support. Returns the sum
     /// of the logs of the errors that remain.
-    fn calibrate(&mut self, folds: &[Fold], metrics: &[Metric]) -> f64 {
+    fn calibrate(&mut self, held_out: &[(usize, &Sample, Basis)], metrics: &[Metric]) -> f64 {
         let mut trials = vec![Vec::new(); metrics.len()];
-        for (member, sample) in self.held_out(folds) {
-            for (output, (base, correction)) in member.parts(sample.point, metrics).enumerate() {
+        for (at, sample, basis) in held_out {
+            for (output, (base, correction)) in self.members[*at].parts(basis, metrics).enumerate()
+            {
                 let needed = sample.encoded(metrics[output]).map(|value| value - base);
                 trials[output].extend(needed.map(|needed| (needed, correction)));
             }
@@ -122,16 +128,12 @@ impl Ensemble {
 
 impl Member {
     /// The member after each of [`STAGES`].
-    fn fit(samples: &[Sample], metrics: &[Metric], seed: u64) -> Vec<Self> {
-        let queue = Queue::fit(samples);
-        let estimates: Vec<Estimate> = samples.iter().map(|s| queue.estimate(s.point)).collect();
-        let inputs: Vec<_> = (samples.iter().zip(&estimates))
-            .map(|(sample, estimate)| features(sample.point, estimate))
-            .collect();
-        let features = std::array::from_fn(|row| Scale::of(inputs.iter().map(|all| all[row])));
+    fn fit(queue: &Queue, samples: &[Sample], metrics: &[Metric], seed: u64) -> Vec<Self> {
+        let bases = Vec::from_iter(samples.iter().map(|sample| Basis::new(queue, sample.point)));
+        let features =
+            std::array::from_fn(|row| Scale::of(bases.iter().map(|basis| basis.features[row])));
         let needed = |at: usize, metric| {
-            let base = estimates[at].encoded(metric, samples[at].point.rate);
-            Some(samples[at].encoded(metric)? - base)
+            Some(samples[at].encoded(metric)? - bases[at].encoded[metric as usize])
         };
         let corrections: Vec<Scale> = (metrics.iter())
             .map(|metric| {
@@ -146,12 +148,11 @@ impl Member {
             .collect();
         let batch = Batch::new(
             (samples.len(), FEATURES, metrics.len()),
-            |at, row| standardize(&features, inputs[at])[row],
+            |at, row| standardize(&features, bases[at].features)[row],
             |at, row| Some(corrections[row].standardize(needed(at, metrics[row])?)),
         );
         let network = Network::random(&batch, HIDDEN_UNITS, &mut ChaCha8Rng::seed_from_u64(seed));
         let mut member = Self {
-            queue,
             features,
             corrections,
             network,
@@ -171,22 +172,38 @@ impl Member {
     }
 
     /// For each metric, the encoded estimate and the network's correction to it.
-    fn parts(&self, point: Point, metrics: &[Metric]) -> impl Iterator<Item = (f64, f64)> {
-        let estimate = self.queue.estimate(point);
-        let input = standardize(&self.features, features(point, &estimate));
+    fn parts(&self, basis: &Basis, metrics: &[Metric]) -> impl Iterator<Item = (f64, f64)> {
+        let input = standardize(&self.features, basis.features);
         (self
             .network
             .evaluate(&input)
             .zip(&self.corrections)
             .zip(metrics))
         .map(move |((output, scale), metric)| {
-            let base = estimate.encoded(*metric, point.rate) + scale.mean;
+            let base = basis.encoded[*metric as usize] + scale.mean;
             (base, scale.deviation * f64::from(output))
         })
     }
 
-    fn predict(&self, point: Point, metrics: &[Metric]) -> impl Iterator<Item = f64> {
-        (self.parts(point, metrics)).map(|(base, correction)| base + correction)
+    fn predict(&self, basis: &Basis, metrics: &[Metric]) -> impl Iterator<Item = f64> {
+        (self.parts(basis, metrics)).map(|(base, correction)| base + correction)
+    }
+}
+
+/// What a queue tells the networks about one point.
+struct Basis {
+    features: [f64; FEATURES],
+    /// Its own estimate of each metric.
+    encoded: [f64; Metric::ALL.len()],
+}
+
+impl Basis {
+    fn new(queue: &Queue, point: Point) -> Self {
+        let estimate = queue.estimate(point);
+        Self {
+            features: features(point, &estimate),
+            encoded: Metric::ALL.map(|metric| metric.encode(estimate.get(metric), point.rate)),
+        }
     }
 }
 

@@ -26,6 +26,16 @@ impl Metric {
     /// The outputs that a model has if its samples had them.
     pub const PERCENTILES: [Self; 3] = [Self::P50, Self::P95, Self::P99];
 
+    /// Every output, in order.
+    pub const ALL: [Self; 6] = [
+        Self::Throughput,
+        Self::ResponseTime,
+        Self::Blocking,
+        Self::P50,
+        Self::P95,
+        Self::P99,
+    ];
+
     /// Its column in a samples file.
     pub fn column(self) -> &'static str {
         match self {

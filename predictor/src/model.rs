@@ -105,6 +105,14 @@ impl Model {
         }
     }
 
+    /// The workers past which throughput stops rising, if the recipe tells.
+    pub(crate) fn knee(&self) -> Option<f64> {
+        match &self.estimator {
+            Estimator::Ensemble(ensemble) => Some(ensemble.queue.knee()),
+            Estimator::Paper(_) => None,
+        }
+    }
+
     /// Whether the parts of a model from a file fit together.
     pub(crate) fn is_valid(&self) -> bool {
         let outputs = &self.summary.outputs;

@@ -2,6 +2,8 @@
 
 use tailhold_table::{Column, Error, Row, Table};
 
+use crate::accuracy::mean;
+use crate::folds::by_point;
 use crate::metric::{LONGEST_TIME, SHORTEST_TIME};
 use crate::{Metric, Point};
 
@@ -20,7 +22,7 @@ impl Sample {
         let table = Table::parse(bytes, &required)?;
         let inputs = Point::columns(&table)?;
         let mut outputs = Vec::new();
-        for metric in [Metric::REQUIRED, Metric::PERCENTILES].concat() {
+        for metric in Metric::ALL {
             let column = table.optional_column(metric.column())?;
             outputs.extend(column.map(|column| (metric, column)));
         }
@@ -35,6 +37,16 @@ impl Sample {
             Ok(sample)
         };
         table.rows().map(read).collect()
+    }
+
+    /// One sample for each distinct point, with the means of what was measured there.
+    pub fn means(samples: &[Self]) -> Vec<Self> {
+        let average = |repeats: &Vec<Self>| Self {
+            point: repeats[0].point,
+            values: Metric::ALL
+                .map(|metric| mean(repeats.iter().filter_map(|one| one.get(metric)))),
+        };
+        by_point(samples).iter().map(average).collect()
     }
 
     /// The measured value. Times are missing where no request was answered.

@@ -10,6 +10,8 @@ use search::Search;
 /// Where no setting is fast enough, the answer may be this much slower than the fastest. The very
 /// fastest would refuse nearly everything, for a gain that nobody could notice.
 const NEARLY_FASTEST: f64 = 1.25;
+/// Workers beyond this multiple of the knee serve no more, and let a burst tip the server into thrashing.
+const PAST_KNEE: f64 = 1.5;
 
 /// What one pod is to achieve.
 #[derive(Clone, Copy, Debug)]
@@ -115,8 +117,12 @@ impl Model {
         if !self.summary.outputs.contains(&objective.statistic) {
             return Err(SolveError::MissingOutput(objective.statistic.column()));
         }
+        let mut workers = overlap("workers", range.workers, objective.workers)?;
+        if let Some(knee) = self.knee() {
+            workers.max = ((PAST_KNEE * knee).ceil() as u32).clamp(workers.min, workers.max);
+        }
         let bounded = Objective {
-            workers: overlap("workers", range.workers, objective.workers)?,
+            workers,
             backlog: overlap("backlog", range.backlog, objective.backlog)?,
             ..*objective
         };

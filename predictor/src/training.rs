@@ -26,7 +26,7 @@ const MAX_SAMPLES: usize = 100_000;
 )]
 #[strum(serialize_all = "lowercase")]
 pub enum Recipe {
-    /// Five networks, each correcting a fitted queueing formula.
+    /// Five networks, which correct a fitted queueing model.
     #[default]
     Ensemble,
     /// One network, trained as Aid, Loudini and Hidouci describe.
@@ -109,7 +109,7 @@ pub fn train(samples: &[Sample], options: Options) -> Result<Training, TrainErro
 
 fn measured_metrics(points: &[Vec<Sample>]) -> Result<Vec<Metric>, TrainError> {
     let mut metrics = Vec::new();
-    for metric in [Metric::REQUIRED, Metric::PERCENTILES].concat() {
+    for metric in Metric::ALL {
         let measured = |repeats: &&Vec<Sample>| repeats.iter().any(|s| s.get(metric).is_some());
         match points.iter().filter(measured).count() {
             0 if Metric::PERCENTILES.contains(&metric) => {}

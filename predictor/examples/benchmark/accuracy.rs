@@ -11,8 +11,6 @@ use crate::fleet::{FLEET, read};
 use crate::mmck::Mmck;
 
 const TEST_POINTS: usize = 240;
-/// For throughput, response time and blocking.
-const ERROR_TARGETS: [f64; 3] = [0.03, 0.10, 0.02];
 const SECONDS_TARGET: f64 = 10.0;
 const SHARE_OF_SCIKIT_TARGET: f64 = 0.5;
 
@@ -54,6 +52,7 @@ pub(crate) fn run(python: &str) -> anyhow::Result<bool> {
     println!("| Server | Samples | Method | Throughput | Response time | Blocking | p95 | CPU s |");
     println!("|---|---|---|---|---|---|---|---|");
     let (mut worst, mut slowest, mut share_of_scikit) = ([0.0_f64; 3], 0.0_f64, 0.0_f64);
+    let mut accurate = true;
     for server in FLEET {
         let [truth_file, once] = server.test_samples(TEST_POINTS);
         let (truth, once) = (read(&truth_file), read(&once));
@@ -72,6 +71,7 @@ pub(crate) fn run(python: &str) -> anyhow::Result<bool> {
             ] {
                 score.print(&format!("{} | {count} | {method}", server.name));
             }
+            accurate &= ours.accuracy.meets_targets();
             worst = std::array::from_fn(|at| worst[at].max(ours.errors()[at]));
             if count == 4800 {
                 slowest = slowest.max(ours.seconds);
@@ -80,10 +80,10 @@ pub(crate) fn run(python: &str) -> anyhow::Result<bool> {
         }
     }
     println!(
-        "\nAt worst: errors {worst:.4?} (targets {ERROR_TARGETS:?}); 4,800 samples in \
-         {slowest:.1} CPU s, and {share_of_scikit:.2} of scikit-learn's time"
+        "\nAt worst: errors {worst:.4?} (targets {:?}); 4,800 samples in \
+         {slowest:.1} CPU s, and {share_of_scikit:.2} of scikit-learn's time",
+        Accuracy::TARGETS
     );
-    let accurate = (worst.iter().zip(ERROR_TARGETS)).all(|(error, target)| *error <= target);
     Ok(accurate && slowest <= SECONDS_TARGET && share_of_scikit <= SHARE_OF_SCIKIT_TARGET)
 }
 

@@ -31,7 +31,6 @@ pub(crate) const THRASHING: Server = Server {
     ..CPU_BOUND
 };
 
-/// The default recipe was chosen on the first five. The last two were kept out of that choice.
 pub(crate) const FLEET: [Server; 7] = [
     CPU_BOUND,
     THRASHING,

@@ -4,12 +4,14 @@ use super::Objective;
 use crate::{Model, Point, Prediction, Span};
 
 /// Gaps in the first grid, for workers and for backlog.
-const GRID: [u32; 2] = [8, 3];
-const REFINEMENTS: i32 = 4;
+const GRID: [u32; 2] = [6, 2];
+const REFINEMENTS: i32 = 3;
 /// The search over rates ends within this ratio.
 const RATE_PRECISION: f64 = 1.01;
 /// Blocking and throughput that miss by more than this share are not worth giving up a margin for.
 const OUT_OF_REACH: f64 = 0.15;
+/// Where the server loses more than this share, the few answers say nothing about its speed.
+const COLLAPSED: f64 = 0.5;
 
 // Costs are in unanswered shares of the highest rate that may be admitted.
 /// Added for a request that the server loses. The limiter would have refused it at once.
@@ -189,6 +191,11 @@ impl<'a> Search<'a> {
         };
         let [time, blocking, throughput] =
             (self.objective.shortfalls(&predicted)).map(|(_, shortfall)| shortfall.max(0.0));
+        let time = if inside.blocking > COLLAPSED {
+            f64::MAX * inside.blocking
+        } else {
+            time
+        };
         let cost = if time > 0.0 {
             0.0
         } else {

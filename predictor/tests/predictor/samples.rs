@@ -37,3 +37,12 @@ fn impossible_values_are_refused_with_their_place() {
         assert!(error.to_string().starts_with(&expected), "{error}");
     }
 }
+
+#[test]
+fn repeats_are_averaged_over_the_values_that_they_have() {
+    let repeats = read(&format!(
+        "{HEADER}\n8,9,100,0,,1\n4,9,10,10,1,0\n8,9,100,50,2,0.5"
+    ));
+    let means = read(&format!("{HEADER}\n4,9,10,10,1,0\n8,9,100,25,2,0.75"));
+    assert_eq!(Sample::means(&repeats), means);
+}

@@ -99,3 +99,15 @@ fn bounds_are_kept_or_refused() {
     let outside = ENSEMBLE.solve(&bounded(300, 400));
     assert!(matches!(outside, Err(SolveError::OutsideRange { .. })));
 }
+
+#[test]
+fn a_few_quick_answers_of_a_collapsed_server_are_not_taken_for_speed() {
+    let rows = (1..=30).map(|step| match 10 * step {
+        rate @ ..=100 => format!("\n8,511,{rate},{rate},0.2,0"),
+        rate => format!("\n8,511,{rate},5,0.1,{}", 1.0 - 5.0 / f64::from(rate)),
+    });
+    let samples = crate::read(&(crate::HEADER.to_owned() + &String::from_iter(rows)));
+    let model = crate::fit(&samples, tailhold_predictor::Recipe::Ensemble);
+    let solution = model.solve(&Objective::new(300.0, 0.15)).unwrap();
+    assert!(solution.rate_limit < 120.0, "{solution:?}");
+}
