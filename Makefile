@@ -25,9 +25,10 @@ target := $(or $(CARGO_TARGET_DIR),target)
 bin := $(target)/debug
 cluster := e2e/cluster/cluster
 shop := debug
+shipped := debug
 test_images = .cache/images/tailhold-operator.tar .cache/images/tailhold-shop-$(shop).tar
 pack_test_images = \
-	scripts/pack-image localhost/tailhold-operator:dev $(word 1,$(test_images)) $(bin)/tailhold-operator && \
+	scripts/pack-image localhost/tailhold-operator:dev $(word 1,$(test_images)) $(target)/$(shipped)/tailhold-operator && \
 	scripts/pack-image localhost/tailhold-shop:dev $(word 2,$(test_images)) $(target)/$(shop)/tailhold-shop
 results = $(or $(RESULTS),.cache/$(1)/$(shell date +%F-%H%M%S))
 live := $(bin)/bench-live --trace "$(TRACE)" --out "$(call results,bench-live)" \
@@ -121,9 +122,11 @@ soak: programs release-shop ## Hold a target through 45 minutes of seeded faults
 
 programs:
 	cargo build --locked -p tailhold-operator -p tailhold-shop -p tailhold-e2e -p tailhold
+	$(if $(filter release,$(shipped)),cargo build --locked --release -p tailhold-operator -p tailhold)
 
 # Unoptimised, several shops take most of two cores, and that wait would be measured as latency.
 bench-live bench-admission soak: shop := release
+bench-admission: shipped := release
 release-shop:
 	cargo build --locked --release -p tailhold-shop
 
@@ -144,4 +147,4 @@ $(with_site): site
 $(with_site): test_images += $(site_images)
 # Each target that needs it has built the programs by then.
 site:
-	@e2e/cluster/pack-site $(bin) .cache/images
+	@e2e/cluster/pack-site $(target)/$(shipped) .cache/images

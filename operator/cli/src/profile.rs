@@ -16,7 +16,7 @@ use tailhold_api::agent::MAX_SETTING;
 use tailhold_predictor::{Conditions, Metric, Point, Span};
 use tokio::{
     signal::unix::{SignalKind, signal},
-    time::Instant,
+    time::{Instant, timeout},
 };
 use url::Url;
 
@@ -41,7 +41,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SAMPLES.csv")]
     out: PathBuf,
     /// How long to profile, in all runs together
-    #[arg(long, value_name = "TIME", default_value = "14m", value_parser = duration)]
+    #[arg(long, value_name = "TIME", default_value = "14m 20s", value_parser = duration)]
     duration: Duration,
     /// The worker limits to cover [default: 2 to the agent's --max-workers]
     #[arg(long, value_name = "MIN..MAX", value_parser = span)]
@@ -237,7 +237,17 @@ impl Session<'_> {
             backlog,
             rate,
         } = point;
-        let restart = self.staging.set(Settings { workers, backlog }).await?;
+        let settings = Settings { workers, backlog };
+        let restart = self.staging.set(settings).await?;
+        // After an overflow, a proxy's dead connections can take far longer to clear than a new pod to start.
+        if let Some(patience) = self.staging.restart_time().filter(|_| restart.is_zero())
+            && timeout(patience + self.args.timeout, self.generator.settle())
+                .await
+                .is_err()
+        {
+            self.staging.replace_pod().await?;
+            self.staging.set(settings).await?;
+        }
         self.generator.settle().await?;
         let seed = u64::from(self.args.seed) << 32 | self.journal.rows() as u64;
         let measured = self.generator.measure(rate, self.args.window, seed).await?;

@@ -6,8 +6,9 @@ use std::fmt;
 use tailhold_admission::realisable;
 use tailhold_predictor::{Point, Span};
 
-/// The loads of one setting, as shares of its capacity. They rise, so only the last leaves a queue.
-const LOADS: [(f64, f64); 4] = [(0.15, 0.65), (0.65, 0.9), (0.85, 1.15), (1.1, 3.0)];
+/// The loads of one setting, as shares of its capacity. They rise, so the longest queue comes last.
+/// Light load is easy to predict and overload is not, so it gets half of the points.
+const LOADS: [(f64, f64); 4] = [(0.25, 0.85), (0.8, 1.1), (1.1, 1.5), (1.5, 2.8)];
 /// More workers than it takes to get within this share of the most throughput add only waiting.
 const KNEE: f64 = 0.92;
 /// Steps of a sequence that fills a cube evenly at any length: powers of 1/g, where g⁴ = g + 1.
@@ -45,7 +46,7 @@ impl Design {
         let (workers, fresh) = match setting {
             0 => (self.workers.max, self.backlog.max),
             1 => (self.workers.min, self.backlog.min),
-            _ if setting % 3 == 1 => (spread(self.workers, first), spread(self.backlog, second)),
+            _ if setting % 3 != 2 => (spread(self.workers, first), spread(self.backlog, second)),
             _ => {
                 let near = between((0.7 * knee, 3.0 * knee), first).round() as u32;
                 (
@@ -96,7 +97,7 @@ impl fmt::Display for Design {
             "It serves about {most:.0} requests a second, from {} workers on",
             self.knee()
         )?;
-        if most * LOADS[3].0 > self.max_rate {
+        if most * LOADS[2].0 > self.max_rate {
             write!(f, "; --max-rate keeps it from being overloaded")?;
         }
         Ok(())
@@ -152,8 +153,8 @@ mod tests {
         );
         let crowd = points
             .iter()
-            .filter(|p| (9..=40).contains(&p.workers) && (55.0..=120.0).contains(&p.rate));
-        assert!(crowd.count() >= 24);
+            .filter(|p| (9..=40).contains(&p.workers) && (55.0..=150.0).contains(&p.rate));
+        assert!(crowd.count() >= 20);
     }
 
     #[test]

@@ -35,6 +35,8 @@ pub(super) struct Staging {
     wiring: Wiring,
     pod: String,
     report: Report,
+    /// How long it last took to replace the pod.
+    restart: Option<Duration>,
 }
 
 struct Wiring {
@@ -85,6 +87,7 @@ impl Staging {
             wiring,
             pod,
             report,
+            restart: None,
         })
     }
 
@@ -159,7 +162,12 @@ impl Staging {
         patched.map(drop).map_err(|error| cluster.error(error))
     }
 
-    async fn replace_pod(&mut self) -> anyhow::Result<()> {
+    pub(super) fn restart_time(&self) -> Option<Duration> {
+        self.restart
+    }
+
+    pub(super) async fn replace_pod(&mut self) -> anyhow::Result<()> {
+        let start = Instant::now();
         let cluster = &self.wiring.cluster;
         // An interruption may have come between two pods, so they are not taken by name.
         for pod in self.wiring.pods().await? {
@@ -170,6 +178,7 @@ impl Staging {
             deleted.map_err(|error| cluster.error(error))?;
         }
         (self.pod, self.report) = self.wiring.await_pod().await?;
+        self.restart = Some(start.elapsed());
         Ok(())
     }
 
