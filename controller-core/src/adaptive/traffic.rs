@@ -56,10 +56,16 @@ impl Traffic {
             outlook.learn(&self.load, reading.end, horizon(moment, tier), hold);
         }
         let surprise = self.outlooks.iter().find_map(|outlook| outlook.surprise);
+        // A long window is a minute's mean already, and smoothing it again would flatten a surge.
+        let height = if reading.window < 45.0 {
+            self.load.minute()
+        } else {
+            self.load.recent()
+        };
         self.surges.add(
             now,
             reading.fresh,
-            self.load.minute(),
+            height,
             surprise.filter(|_| config.stages.forecast),
         );
         if standing.is_slow() {
