@@ -7,7 +7,7 @@ use tailhold_predictor::{Metric, Sample};
 
 use super::{await_workers, get, patch};
 
-const PROFILE: &str = "tailhold profile apache --url http://web:8080/ --out samples.csv --window 1500ms --timeout 1s --workers 2..16 --backlog 8..32 --max-rate 80 -o json";
+const PROFILE: &str = "tailhold profile apache --url http://web:8080/ --out samples.csv --window 1500ms --timeout 1s --workers 2-16 --backlog 8-32 --max-rate 80 -o json";
 
 async fn samples(namespace: &Namespace) -> Result<String> {
     Site::in_toolbox(namespace, "cat samples.csv", "").await

@@ -1,11 +1,11 @@
-//! The files, flags and wording that `train`, `predict` and `solve` share.
+//! The files, flags and wording that `profile`, `train`, `predict` and `solve` share.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Context;
-use tailhold_predictor::{MAX_MODEL_BYTES, Metric, Model, Point};
+use tailhold_predictor::{MAX_MODEL_BYTES, Metric, Model, Point, Span};
 
 /// Parses a CSV file, naming it in any error.
 pub(crate) fn read_table<T>(
@@ -38,6 +38,14 @@ pub(crate) fn seconds(text: &str) -> Result<f64, &'static str> {
     (text.parse().ok().or_else(duration))
         .filter(|seconds: &f64| *seconds > 0.0 && seconds.is_finite())
         .ok_or("expected a time above zero, such as 250ms or 0.25")
+}
+
+pub(crate) fn span(text: &str) -> Result<Span<u32>, &'static str> {
+    let (min, max) = text.split_once('-').unwrap_or((text, text));
+    match (min.parse(), max.parse()) {
+        (Ok(min), Ok(max)) if min <= max => Ok(Span { min, max }),
+        _ => Err("expected a whole number, or a range such as 4-256"),
+    }
 }
 
 pub(crate) fn label(metric: Metric) -> &'static str {

@@ -23,7 +23,7 @@ use url::Url;
 use self::{design::Design, journal::Journal, load::Generator, staging::Staging};
 use crate::{
     cluster::{Cluster, ClusterArgs},
-    model_io::{quantity, rate, read_table},
+    model_io::{quantity, rate, read_table, span},
     output::Output,
 };
 
@@ -43,11 +43,11 @@ pub(crate) struct Args {
     /// How long to profile, in all runs together
     #[arg(long, value_name = "TIME", default_value = "14m 20s", value_parser = duration)]
     duration: Duration,
-    /// The worker limits to cover [default: 2 to the agent's --max-workers]
-    #[arg(long, value_name = "MIN..MAX", value_parser = span)]
+    /// The worker limits to cover, such as 4-256 [default: 2 to the agent's --max-workers]
+    #[arg(long, value_name = "RANGE", value_parser = settings)]
     workers: Option<Span<u32>>,
     /// The backlogs to cover
-    #[arg(long, value_name = "MIN..MAX", default_value = "8..512", value_parser = span)]
+    #[arg(long, value_name = "RANGE", default_value = "8-512", value_parser = settings)]
     backlog: Span<u32>,
     /// Measure exactly these points, from a CSV file as `predict` reads
     #[arg(long, value_name = "POINTS.csv", conflicts_with_all = ["duration", "workers", "backlog"])]
@@ -75,13 +75,10 @@ fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "must be from 100ms to 24h".into())
 }
 
-fn span(text: &str) -> Result<Span<u32>, String> {
-    let ends = text
-        .split_once("..")
-        .and_then(|(min, max)| min.parse().ok().zip(max.parse().ok()));
-    let ends = ends.filter(|(min, max)| (1..=*max).contains(min) && *max <= MAX_SETTING.into());
-    let ends = ends.map(|(min, max)| Span { min, max });
-    ends.ok_or_else(|| format!("expected a range such as 4..256, within 1..{MAX_SETTING}"))
+fn settings(text: &str) -> Result<Span<u32>, String> {
+    let span = span(text)?;
+    let fits = span.min >= 1 && span.max <= MAX_SETTING.into();
+    (fits.then_some(span)).ok_or_else(|| format!("must be within 1-{MAX_SETTING}"))
 }
 
 #[derive(Serialize)]

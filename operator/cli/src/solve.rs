@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use tailhold_predictor::{Metric, Objective, Solution, Span};
 
-use crate::model_io::{label, quantity, rate, read_model, seconds};
+use crate::model_io::{label, quantity, rate, read_model, seconds, span};
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -115,12 +115,4 @@ fn share(text: &str) -> Result<f64, &'static str> {
     (number.parse().ok().map(|number: f64| number / whole))
         .filter(|share| (0.0..=1.0).contains(share))
         .ok_or("expected a share such as 1% or 0.01")
-}
-
-fn span(text: &str) -> Result<Span<u32>, &'static str> {
-    let (min, max) = text.split_once('-').unwrap_or((text, text));
-    match (min.parse(), max.parse()) {
-        (Ok(min), Ok(max)) if min <= max => Ok(Span { min, max }),
-        _ => Err("expected a whole number, or a range such as 4-256"),
-    }
 }
