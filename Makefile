@@ -126,7 +126,7 @@ programs:
 
 # Unoptimised, several shops take most of two cores, and that wait would be measured as latency.
 bench-live bench-admission soak: shop := release
-bench-admission: shipped := release
+bench-live bench-admission soak: shipped := release
 release-shop:
 	cargo build --locked --release -p tailhold-shop
 
