@@ -1,13 +1,15 @@
 //! A pod beside the site in which the command line runs.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use serde_json::json;
 
 use super::{Site, apache};
-use crate::{Namespace, list, manifest::account};
+use crate::{Namespace, list, manifest::account, wait_for};
 
 impl Site {
-    /// Starts the pod `toolbox`, where `tailhold` can profile the site.
+    /// Starts the pod `toolbox`, and waits until `tailhold` can reach the site from it.
     pub async fn deploy_toolbox(namespace: &Namespace) -> Result<()> {
         let rules = json!([
             {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get"]},
@@ -36,6 +38,11 @@ impl Site {
                 "--timeout=3m",
                 "pod/toolbox",
             ])
+            .await?;
+        // A Service refuses connections until kube-proxy has seen its first endpoint.
+        let connect = "bash -c :>/dev/tcp/web/8080";
+        let connects = async || Self::in_toolbox(namespace, connect, "").await.map(Some);
+        wait_for("the site's Service", Duration::from_secs(180), connects)
             .await
             .map(drop)
     }

@@ -40,7 +40,7 @@ async fn a_profile_resumes_after_an_interruption_and_restores_what_it_found() ->
             "exec",
             "toolbox",
             "--",
-            "dash",
+            "bash",
             "-c",
             "kill -INT $(cat pid)",
         ];
@@ -48,7 +48,7 @@ async fn a_profile_resumes_after_an_interruption_and_restores_what_it_found() ->
     };
     let script = format!("echo $$ >pid; exec {PROFILE}");
     let (first, interrupted) =
-        tokio::join!(Site::in_toolbox(&namespace, "dash", &script), interrupt);
+        tokio::join!(Site::in_toolbox(&namespace, "bash", &script), interrupt);
     interrupted?;
     let complaint = first.err().context("it was not interrupted")?.to_string();
     assert!(
