@@ -231,7 +231,7 @@ impl Adaptive {
 
 fn reason(moment: &Moment, known: &Knowledge, change: Ordering, is_standby: bool) -> Reason {
     match change {
-        Ordering::Greater if known.has_backlog => Reason::Saturated,
+        Ordering::Greater if known.has_backlog || known.is_refusing() => Reason::Saturated,
         Ordering::Greater if moment.standing.is_slow() => Reason::LatencyHigh,
         Ordering::Greater | Ordering::Equal if is_standby => Reason::Standby,
         Ordering::Greater => Reason::LoadRising,

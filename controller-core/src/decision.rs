@@ -93,7 +93,7 @@ pub enum Reason {
     LoadRising,
     /// Surges recur.
     Standby,
-    /// Requests queue.
+    /// Requests queue, or are refused.
     Saturated,
     /// Feedback on the percentile.
     LatencyHigh,

@@ -86,6 +86,13 @@ fn a_limit_is_not_run_into_again() {
 }
 
 #[test]
+fn a_window_in_which_pods_joined_does_not_raise_the_limit() {
+    // Pods here serve the whole of the window in which they first show as Ready.
+    let steps = run(200, |step| (if step < 40 { 50.0 } else { 205.0 }, 0.0));
+    assert!(steps[45..].iter().all(|step| step.refused == 0.0));
+}
+
+#[test]
 fn refusals_of_one_greedy_client_teach_no_limit() {
     let banned = |step| if (40..43).contains(&step) { 100.0 } else { 0.0 };
     let steps = run(200, |step| (50.0, banned(step)));

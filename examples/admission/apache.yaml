@@ -33,6 +33,8 @@ spec:
           args: [httpd-foreground, -c, Include /run/tailhold/tuning.conf]
           ports: [{name: http, containerPort: 80}]
           readinessProbe: {tcpSocket: {port: http}}
+          # A proxy takes some seconds to drop a pod that is being removed, and its requests would fail.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
           volumeMounts: [{name: tailhold-run, mountPath: /run/tailhold}]
       volumes:
         - {name: tailhold-run, emptyDir: {}}

@@ -4,7 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{controller::Moment, reading::Reading};
+use super::{model::station_load, station::Knowledge};
+use crate::{controller::Moment, graph::Station, reading::Reading};
 
 /// Seconds after the last refusals for which a limit is believed.
 const TRUST: f64 = 21_600.0;
@@ -21,17 +22,45 @@ pub(super) struct Limit {
     worst: Option<(f64, f64)>,
 }
 
+/// Refusals are put down to the station that is nearest to full when they begin.
+pub(super) fn learn(tiers: &mut [Knowledge], moment: &Moment, shares: &[f64]) {
+    let (reading, stations) = (moment.reading, &moment.reading.graph.stations);
+    let each = |station: &Station| {
+        let share = |tier: usize| 1.0 / reading.tiers[tier].ready;
+        station_load(&station.members, shares, share) * reading.visits[station.head()]
+    };
+    let fullness = |station: &&Station| {
+        let capacity = tiers[station.head()].curve.capacity();
+        capacity.map_or(0.0, |capacity| each(station) / capacity)
+    };
+    let fullest = (stations.iter()).max_by(|a, b| fullness(a).total_cmp(&fullness(b)));
+    let refusing = tiers.iter().position(Knowledge::is_refusing);
+    let blamed = refusing.or(fullest.map(Station::head));
+    for station in stations {
+        let limit = &mut tiers[station.head()].limit;
+        let is_to_blame = blamed == Some(station.head());
+        let admitted = reading.served * each(station);
+        *limit = Limit::after(*limit, moment, station, admitted, is_to_blame);
+    }
+}
+
 impl Limit {
-    /// The limit after one more window, in which each replica got a share `each` of user requests.
-    pub(super) fn after(
+    /// The limit after one more window, in which each replica served `admitted` requests a second.
+    fn after(
         before: Option<Self>,
         moment: &Moment,
-        each: f64,
+        station: &Station,
+        admitted: f64,
         is_to_blame: bool,
     ) -> Option<Self> {
         let Moment { now, reading, .. } = *moment;
         let (served, refused) = (reading.served, reading.refused);
-        let admitted = served * each;
+        // While pods come and go, the load on each is only a guess.
+        let proven = if reading.is_settled(station) {
+            admitted
+        } else {
+            0.0
+        };
         let before = before.filter(|limit| (0.0..TRUST).contains(&(now - limit.at)));
         let are_many = refused > (1.0 - moment.config.quantile) * reading.offered;
         if are_many && is_to_blame && refused * reading.window >= 5.0 && served > 0.0 {
@@ -39,7 +68,7 @@ impl Limit {
             let running = before.filter(Self::is_refusing);
             let worst = running.and_then(|limit| limit.worst);
             return Some(Self {
-                admitted: running.map_or(admitted, |limit| limit.admitted.max(admitted)),
+                admitted: running.map_or(admitted, |limit| limit.admitted.max(proven)),
                 at: now,
                 worst: worst
                     .filter(|worst| worst.1 > refused)
@@ -53,7 +82,7 @@ impl Limit {
                 .is_none_or(|worst| served > worst.0 + worst.1 / 2.0)
         };
         before.filter(has_helped).map(|limit| Self {
-            admitted: limit.admitted.max(admitted),
+            admitted: limit.admitted.max(proven),
             worst: None,
             ..limit
         })

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    limit::Limit,
+    limit,
     link::Link,
     model::{Model, station_load},
     station::Knowledge,
@@ -62,7 +62,7 @@ impl Service {
             }
         }
 
-        self.learn_limit(moment, &shares);
+        limit::learn(&mut self.tiers, moment, &shares);
 
         let waits = self.waits(moment);
         let longest = waits.iter().copied().fold(0.0, f64::max);
@@ -71,30 +71,6 @@ impl Service {
             tier.is_suspect = !is_queueing || wait > 0.25 * longest;
         }
         self.calibrate(moment, &shares);
-    }
-
-    /// Refusals are put down to the station that is nearest to full when they begin.
-    fn learn_limit(&mut self, moment: &Moment, shares: &[f64]) {
-        let reading = moment.reading;
-        let each = |station: &Station| {
-            station_load(&station.members, shares, |tier| {
-                1.0 / reading.tiers[tier].ready
-            }) * reading.visits[station.head()]
-        };
-        let fullness = |station: &&Station| {
-            let capacity = self.tiers[station.head()].curve.capacity();
-            capacity.map_or(0.0, |capacity| each(station) / capacity)
-        };
-        let stations = &reading.graph.stations;
-        let fullest = (stations.iter()).max_by(|a, b| fullness(a).total_cmp(&fullness(b)));
-        let refusing = (self.tiers.iter())
-            .position(|tier| tier.limit.as_ref().is_some_and(Limit::is_refusing));
-        let blamed = refusing.or(fullest.map(Station::head));
-        for station in stations {
-            let limit = &mut self.tiers[station.head()].limit;
-            let is_to_blame = blamed == Some(station.head());
-            *limit = Limit::after(*limit, moment, each(station), is_to_blame);
-        }
     }
 
     /// Holds the model against the measured percentile.

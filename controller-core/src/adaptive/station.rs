@@ -41,6 +41,10 @@ pub(super) struct Knowledge {
 }
 
 impl Knowledge {
+    pub(super) fn is_refusing(&self) -> bool {
+        self.limit.as_ref().is_some_and(Limit::is_refusing)
+    }
+
     /// Learns how busy `tier`, a member of `station`, is at the station's rate.
     pub(super) fn learn_usage(&mut self, moment: &Moment, station: &Station, tier: usize) {
         let reading = moment.reading;
