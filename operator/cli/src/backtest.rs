@@ -1,5 +1,6 @@
 //! `tailhold backtest`.
 
+mod caveat;
 mod fit;
 mod minutes;
 mod pace;
@@ -40,7 +41,7 @@ pub(crate) struct Args {
     #[arg(long, default_value = "7d", value_parser = humantime::parse_duration)]
     since: Duration,
     /// When that history ends, such as 2030-01-31T12:00:00Z [default: now]
-    #[arg(long)]
+    #[arg(long, value_parser = moment)]
     until: Option<Timestamp>,
     /// How long a new pod takes to be Ready [default: what the present pods took]
     #[arg(long, value_parser = humantime::parse_duration)]
@@ -55,6 +56,11 @@ pub(crate) struct Args {
     cluster: ClusterArgs,
     #[command(flatten)]
     prometheus: PrometheusArgs,
+}
+
+fn moment(text: &str) -> anyhow::Result<Timestamp> {
+    let moment = text.parse();
+    moment.context("write a date, a time and an offset, such as 2030-01-31T12:00:00Z")
 }
 
 pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
@@ -121,11 +127,10 @@ async fn read(
         .map(|r| r.at)
         .zip(records.last().map(|r| r.at))
     else {
-        let problem = reader.read_at(&request, period.end).await.metrics.err();
-        let cause = problem
-            .map(|problem| format!(": {problem}"))
-            .unwrap_or_default();
-        anyhow::bail!("Prometheus has too little history of the service in that time{cause}");
+        // Only the present tells a wrong name from a service that did not run yet.
+        let problem = reader.read(&request).await.metrics.err();
+        let cause = problem.map_or_else(|| past::too_short(Duration::ZERO), |p| p.to_string());
+        anyhow::bail!("Prometheus has too little history of the service in that time: {cause}");
     };
     if step == minute && last - first <= FINE_HISTORY {
         step = quarter;

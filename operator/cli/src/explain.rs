@@ -50,6 +50,13 @@ pub(crate) fn run(applied: Applied, output: Output) -> anyhow::Result<()> {
 
 fn account(guarantee: &DelayGuarantee, now: Timestamp) -> Account {
     let status = guarantee.status.clone().unwrap_or_default();
+    let plan = status.load.zip(status.planned_load).map(|(load, planned)| {
+        format!(
+            "Load is {}. The plan is for {}: the forecast for when new pods would be Ready, with a margin.",
+            rate(load),
+            rate(planned)
+        )
+    });
     let changes = status.history.into_iter().map(|change| Explained {
         explanation: past(&change, guarantee.spec.percentile),
         change,
@@ -62,6 +69,7 @@ fn account(guarantee: &DelayGuarantee, now: Timestamp) -> Account {
             .tiers
             .iter()
             .map(present)
+            .chain(plan)
             .chain(phrase::concerns(guarantee, now))
             .collect(),
         changes: changes.collect(),

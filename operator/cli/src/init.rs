@@ -31,8 +31,8 @@ pub(crate) struct Args {
     /// The latency to hold [default: a bucket bound above the present percentile]
     #[arg(long, value_parser = |text: &str| Span::try_from(text.to_owned()))]
     target: Option<Span>,
-    /// The percentile to hold it for
-    #[arg(long, default_value_t = 95.0)]
+    /// The percentile to hold it for, such as 99 or p99
+    #[arg(long, default_value_t = 95.0, value_parser = percentile)]
     percentile: f64,
     /// The source of end-to-end latency, such as traefik [default: found by looking]
     #[arg(long, value_parser = preset)]
@@ -47,6 +47,11 @@ pub(crate) struct Args {
     cluster: ClusterArgs,
     #[command(flatten)]
     prometheus: PrometheusArgs,
+}
+
+fn percentile(text: &str) -> anyhow::Result<f64> {
+    let number = text.strip_prefix('p').unwrap_or(text).parse();
+    number.context("write a number such as 95 or 99.9")
 }
 
 fn preset(text: &str) -> serde_json::Result<Preset> {
@@ -153,7 +158,7 @@ async fn workloads(cluster: &Cluster, names: &[String]) -> anyhow::Result<Vec<(W
     let found = found.collect_vec();
     ensure!(
         !found.is_empty(),
-        "namespace {namespace} has no Deployment or StatefulSet"
+        "namespace {namespace} has no Deployment or StatefulSet; name the service's namespace with -n"
     );
     if names.is_empty() {
         return Ok(found);

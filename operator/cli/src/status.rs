@@ -4,7 +4,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use tailhold_api::{DelayGuarantee, TierStatus, latency_text};
+use tailhold_api::{DelayGuarantee, TierStatus};
 
 use crate::{
     cluster::Applied,
@@ -50,7 +50,7 @@ fn report(guarantee: &DelayGuarantee, now: Timestamp) -> Value {
 fn screen(guarantee: &DelayGuarantee, now: Timestamp) -> String {
     let status = guarantee.status.clone().unwrap_or_default();
     let figures = [
-        ("Observed", status.observed_seconds.map(latency_text)),
+        ("Observed", status.observed),
         ("load", status.load.map(rate)),
         ("planned for", status.planned_load.map(rate)),
         ("budget left", status.budget_left.map(percent)),

@@ -33,6 +33,14 @@ pub(super) struct Step {
     pub(super) pods: Vec<u32>,
 }
 
+pub(super) fn too_short(length: Duration) -> String {
+    let [length, shortest] = [length, SHORTEST].map(humantime::format_duration);
+    format!(
+        "{length} of history cover every tier, and a backtest needs {shortest}; \
+         wait for more, or change --since and --until"
+    )
+}
+
 impl Step {
     /// Offered requests a second.
     pub(super) fn load(&self) -> f64 {
@@ -101,11 +109,7 @@ impl Past {
         let first = steps
             .first()
             .filter(|_| length >= SHORTEST)
-            .with_context(|| {
-                format!(
-                    "only {length:?} of history cover every tier, and a backtest needs {SHORTEST:?}"
-                )
-            })?;
+            .with_context(|| too_short(length))?;
         Ok(Self {
             config: spec.config(first.at, &workloads)?,
             spec,

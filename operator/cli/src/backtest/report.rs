@@ -7,6 +7,7 @@ use serde::Serialize;
 use tailhold_api::latency_text;
 
 use super::{
+    caveat::caveats,
     minutes::Minutes,
     pace::Pace,
     past::Past,
@@ -36,6 +37,8 @@ pub(super) struct Report {
     pub(super) fit: Fit,
     /// The share of replica-hours saved. Absent unless the fit is trusted.
     pub(super) saving: Option<f64>,
+    /// Sentences on why the long term may differ from `saving`.
+    caveats: Vec<String>,
     pub(super) tiers: Vec<Tier>,
 }
 
@@ -114,7 +117,11 @@ impl Report {
         let same_misses = (modelled.violation - actual.violation).abs() <= LARGEST_VIOLATION_ERROR
             || (modelled.missed_minutes - actual.missed_minutes).abs() <= 1.0;
         let trusted = latency_error <= LARGEST_ERROR && same_misses;
+        let growth = tiers
+            .iter()
+            .map(|tier| tier.tailhold_replicas / tier.actual_replicas);
         Ok(Self {
+            caveats: caveats(past, growth),
             from: steps[0].at - past.step,
             to: steps[steps.len() - 1].at,
             seconds,
@@ -184,28 +191,52 @@ impl fmt::Display for Report {
         writeln!(f, "{}\n", table(header, tiers))?;
         writeln!(
             f,
-            "Given the pods that ran, the model's latency is typically {} off, and it misses {} minutes against {}.",
+            "Given the pods that ran, the model's latency is typically {} off, and it misses {} against {}.",
             percent(self.fit.latency_error),
-            self.fit.missed_minutes,
+            minutes(self.fit.missed_minutes),
             self.actual.missed_minutes
         )?;
-        let misses = format!(
-            "miss {} minutes in place of {}",
-            self.tailhold.missed_minutes, self.actual.missed_minutes
-        );
-        match self.saving {
-            None => write!(
+        let Some(saving) = self.saving else {
+            return write!(
                 f,
                 "That is too poor a fit to promise anything. Run in Recommend mode and compare instead."
-            ),
-            Some(saving) => {
-                let direction = if saving < 0.0 { "more" } else { "fewer" };
-                write!(
-                    f,
-                    "Tailhold would use {} {direction} replica-hours, and {misses}.",
-                    percent(saving.abs())
-                )
-            }
-        }
+            );
+        };
+        write!(
+            f,
+            "Tailhold would use {} replica-hours, and miss {} in place of {}.",
+            comparison(saving),
+            minutes(self.tailhold.missed_minutes),
+            self.actual.missed_minutes
+        )?;
+        self.caveats
+            .iter()
+            .try_for_each(|caveat| write!(f, "\n{caveat}"))
+    }
+}
+
+fn comparison(saving: f64) -> String {
+    match saving {
+        ..-0.005 => format!("{} more", percent(-saving)),
+        ..=0.005 => "as many".into(),
+        _ => format!("{} fewer", percent(saving)),
+    }
+}
+
+fn minutes(count: f64) -> String {
+    format!("{count} minute{}", if count == 1.0 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_verdict_has_no_saving_of_zero_and_no_plural_of_one() {
+        assert_eq!(
+            [-0.56, -0.004, 0.0, 0.2].map(comparison),
+            ["56% more", "as many", "as many", "20% fewer"]
+        );
+        assert_eq!([0.0, 1.0].map(minutes), ["0 minutes", "1 minute"]);
     }
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use serde_json::json;
+use tailhold_core::Utilization;
 use tailhold_metrics::Record;
 use tailhold_sim::{Autoscaler, Scenario, Simulation, View};
 
-use super::{pace::Pace, past::Past, report::Report};
+use super::{caveat::caveats, pace::Pace, past::Past, report::Report};
 
 const STEP: Duration = Duration::from_secs(15);
 
@@ -74,6 +75,27 @@ fn no_saving_is_promised_where_the_model_cannot_reproduce_the_history() {
         "{report}"
     );
     assert!(report.to_string().contains("too poor a fit"));
+}
+
+#[test]
+fn a_short_history_is_called_a_rough_guide() {
+    let mut scenario = service("");
+    scenario.load.duration = Some(Duration::from_secs(600));
+    let report = Report::new(&history(&scenario), 1, None).unwrap();
+    assert!(report.to_string().contains("a rough guide"), "{report}");
+}
+
+#[test]
+fn cpu_use_above_the_request_is_named_where_tailhold_would_run_more() {
+    let mut past = history(&service(""));
+    assert_eq!(caveats(&past, [2.0, 2.0]), [""; 0]);
+    past.steps[9].metrics.tiers[1].utilization = Some(Utilization::Cpu(1.44));
+    assert_eq!(caveats(&past, [2.0, 1.0]), [""; 0]);
+    let said = caveats(&past, [2.0, 2.0]).concat();
+    assert!(
+        said.starts_with("app used up to 144% of its CPU request"),
+        "{said}"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use tailhold_core::{Histogram, Metrics, TierMetrics, Utilization};
 use tailhold_metrics::{Cause, Problem, Reader, Request, UtilizationSource};
 
 use super::finding::{Findings, Level};
-use crate::phrase::{percent, rate};
+use crate::phrase::{self, percent, rate};
 
 /// A bound this far below the target proves it met, at the price of a few more replicas.
 const NEAR_TARGET: f64 = 0.8;
@@ -42,7 +42,7 @@ impl Service<'_> {
                 return findings.add(Level::Error, "latency", message);
             }
         };
-        let (level, message) = self.traffic(&metrics);
+        let (level, message) = traffic(self.spec, &metrics);
         findings.add(level, "latency", message);
         if let Some((level, message)) = buckets(&metrics.latency, self.spec.target.0.as_secs_f64())
         {
@@ -63,26 +63,6 @@ impl Service<'_> {
             };
             findings.add(level, "metrics", self.with_nearest(reader, problem).await);
         }
-    }
-
-    fn traffic(&self, metrics: &Metrics) -> (Level, String) {
-        let (seconds, percentile) = (metrics.window.as_secs_f64(), self.spec.percentile);
-        let Some(observed) = metrics.latency.percentile(percentile / 100.0) else {
-            return (
-                Level::Warning,
-                format!("the series are there, but no request was served in the last {seconds}s"),
-            );
-        };
-        let message = format!(
-            "p{percentile} is {}{} at {} served, {} refused and {} failed, over {seconds}s that ended {:.0}s ago",
-            if observed.is_clipped() { "above " } else { "" },
-            latency_text(observed.value),
-            rate(observed.samples / seconds),
-            rate(metrics.refused / seconds),
-            rate(metrics.failed / seconds),
-            metrics.age.as_secs_f64()
-        );
-        (Level::Ok, message)
     }
 
     fn tier(&self, index: usize, tier: &TierMetrics, metrics: &Metrics, findings: &mut Findings) {
@@ -113,6 +93,8 @@ impl Service<'_> {
             warn("its share of the delay is unknown; give it a latency histogram");
         }
         match (&self.request.tiers[index].utilization, tier.utilization) {
+            // A workload that could not be read has its own finding, and nothing is known of its containers.
+            _ if self.workloads[index] == Workload::default() => {}
             (UtilizationSource::Cpu(cores), _) if cores.is_empty() => {
                 warn(
                     "no container that counts has a CPU request or limit; set one, or utilization.busy and capacity",
@@ -121,6 +103,12 @@ impl Service<'_> {
             (UtilizationSource::Cpu(_), None) => {
                 warn(
                     "Prometheus has no container_cpu_usage_seconds_total for its pods; scrape cAdvisor",
+                );
+            }
+            (_, Some(Utilization::Cpu(share))) if share > 1.0 => {
+                warn(
+                    "it uses more CPU than it requests, and Tailhold may take 100% for a full pod; \
+                     raise the request, or set utilization.busy and capacity",
                 );
             }
             _ => {}
@@ -151,6 +139,29 @@ impl Service<'_> {
             ),
         }
     }
+}
+
+fn traffic(spec: &DelayGuaranteeSpec, metrics: &Metrics) -> (Level, String) {
+    let (seconds, percentile) = (metrics.window.as_secs_f64(), spec.percentile);
+    let Some(observed) = metrics.latency.percentile(percentile / 100.0) else {
+        return (
+            Level::Warning,
+            format!("the series are there, but no request was served in the last {seconds}s"),
+        );
+    };
+    let message = format!(
+        "p{percentile} is {} at {} served, {} refused and {} failed, over {seconds}s that ended {:.0}s ago",
+        phrase::observed(observed),
+        rate(observed.samples / seconds),
+        rate(metrics.refused / seconds),
+        rate(metrics.failed / seconds),
+        metrics.age.as_secs_f64()
+    );
+    // Within the target's own bucket, nothing proves a miss.
+    if observed.lower >= spec.target.0.as_secs_f64() {
+        return (Level::Warning, format!("{message}; that misses the target"));
+    }
+    (Level::Ok, message)
 }
 
 /// Whether the buckets can tell a met target from a missed one. `None` with none to judge.
@@ -206,7 +217,87 @@ fn buckets(histogram: &Histogram, target: f64) -> Option<(Level, String)> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+    use tailhold_api::Container;
+    use tailhold_core::Timing;
+
     use super::*;
+
+    fn spec(target: &str) -> DelayGuaranteeSpec {
+        let tiers =
+            [json!({"scaleTargetRef": {"name": "web"}, "minReplicas": 1, "maxReplicas": 5})];
+        let spec = json!({"target": target, "latency": {"preset": "istio"}, "tiers": tiers});
+        serde_json::from_value(spec).unwrap()
+    }
+
+    /// Every request took between 100 and 300 ms.
+    fn metrics(cpu: Option<f64>) -> Metrics {
+        let counts = [(0.1, 0.0), (0.3, 100.0), (f64::INFINITY, 100.0)];
+        Metrics {
+            window: Duration::from_secs(15),
+            age: Duration::ZERO,
+            partial: false,
+            latency: Histogram::from_cumulative(counts, 20.0),
+            refused: 0.0,
+            failed: 0.0,
+            tiers: vec![TierMetrics {
+                timing: Some(Timing {
+                    count: 100.0,
+                    sum: 20.0,
+                }),
+                utilization: cpu.map(Utilization::Cpu),
+                ..Default::default()
+            }],
+            dependencies: Vec::new(),
+        }
+    }
+
+    fn tier_warnings(workload: Workload, cpu: Option<f64>) -> String {
+        let (spec, metrics, workloads) = (&spec("300ms"), metrics(cpu), &[workload]);
+        let request = &spec.request("shop", workloads);
+        let mut findings = Findings::default();
+        Service {
+            spec,
+            request,
+            workloads,
+        }
+        .tier(0, &metrics.tiers[0], &metrics, &mut findings);
+        let warnings = findings.0.into_iter().filter(|f| f.level == Level::Warning);
+        warnings.map(|finding| finding.message).join("\n")
+    }
+
+    fn workload(cpu_request: Option<f64>) -> Workload {
+        let container = Container {
+            name: "web".into(),
+            cpu_request,
+            ..Default::default()
+        };
+        Workload {
+            containers: vec![container],
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn a_target_that_the_counts_prove_missed_is_a_warning() {
+        let levels =
+            ["100ms", "200ms", "300ms"].map(|target| traffic(&spec(target), &metrics(None)).0);
+        assert_eq!(levels, [Level::Warning, Level::Ok, Level::Ok]);
+    }
+
+    #[test]
+    fn a_missing_workload_is_not_also_said_to_lack_a_cpu_request() {
+        assert!(tier_warnings(workload(None), None).contains("CPU request or limit"));
+        assert_eq!(tier_warnings(Workload::default(), None), "");
+    }
+
+    #[test]
+    fn cpu_use_above_the_request_is_a_warning() {
+        assert!(tier_warnings(workload(Some(0.1)), Some(1.4)).contains("raise the request"));
+        assert_eq!(tier_warnings(workload(Some(0.1)), Some(0.9)), "");
+    }
 
     #[test]
     fn buckets_are_judged_by_the_bounds_around_the_target() {

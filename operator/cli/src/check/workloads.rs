@@ -31,7 +31,9 @@ pub(super) async fn examine(
             findings.add(Level::Ok, "operator", format!("{namespace}/{name} serves this namespace"));
         }
         Some(Installation { name, namespace, .. }) => {
-            findings.add(Level::Error, "operator", format!("Deployment {namespace}/{name} has no Ready pod"));
+            findings.add(Level::Error, "operator", format!(
+                "Deployment {namespace}/{name} has no Ready pod; unless it was just installed, see `kubectl describe pods -n {namespace}`"
+            ));
         }
         None => findings.add(
             Level::Warning,

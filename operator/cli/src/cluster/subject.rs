@@ -2,27 +2,43 @@
 
 use std::path::PathBuf;
 
-use anyhow::bail;
-use kube::api::ListParams;
+use anyhow::{bail, ensure};
+use itertools::Itertools;
+use kube::{Api, ResourceExt, api::ListParams};
 use tailhold_api::DelayGuarantee;
 
 use super::{Cluster, ClusterArgs};
 use crate::manifest;
+
+const DRAFT_ONE: &str = "draft one with `tailhold init`, and apply it with kubectl";
+/// The most names that an error lists.
+const SUGGESTIONS: usize = 10;
 
 /// Guarantees that are in the cluster.
 #[derive(clap::Args)]
 pub(crate) struct Applied {
     /// A DelayGuarantee [default: all in the namespace]
     name: Option<String>,
+    /// Those of every namespace
+    #[arg(short = 'A', long, conflicts_with = "name")]
+    all_namespaces: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 impl Applied {
     pub(crate) fn load(self) -> anyhow::Result<Vec<DelayGuarantee>> {
-        let name = self.name.as_deref();
-        self.cluster
-            .run(async |cluster| fetch(&cluster, name).await)
+        self.cluster.run(async |cluster| {
+            if !self.all_namespaces {
+                return fetch(&cluster, self.name.as_deref()).await;
+            }
+            let found = list(&cluster, Api::all(cluster.client.clone())).await?;
+            ensure!(
+                !found.is_empty(),
+                "the cluster has no DelayGuarantee; {DRAFT_ONE}"
+            );
+            Ok(found)
+        })
     }
 }
 
@@ -53,12 +69,11 @@ impl Subject {
             Some(path) => manifest::guarantees(manifest::read(&path)?, &[path])?,
             None => fetch(cluster, self.name.as_deref()).await?,
         };
-        let place = |guarantee: DelayGuarantee| {
+        let place = |mut guarantee: DelayGuarantee| {
             let namespace = guarantee
                 .metadata
                 .namespace
-                .as_ref()
-                .unwrap_or(&cluster.namespace);
+                .get_or_insert_with(|| cluster.namespace.clone());
             if cluster.namespace_given && *namespace != cluster.namespace {
                 bail!(
                     "the file says namespace {namespace}, but --namespace is {}",
@@ -74,27 +89,50 @@ impl Subject {
 /// The guarantee of this name, or all in the namespace. Never none.
 async fn fetch(cluster: &Cluster, name: Option<&str>) -> anyhow::Result<Vec<DelayGuarantee>> {
     let api = cluster.api::<DelayGuarantee>();
-    let found = match name {
-        Some(name) => api.get_opt(name).await.map(Vec::from_iter),
-        None => api
-            .list(&ListParams::default())
-            .await
-            .map(|list| list.items),
+    // No name has a slash, and kube would blame the cluster for one.
+    if let Some(name) = name.filter(|name| !name.contains('/'))
+        && let Some(found) = api.get_opt(name).await.map_err(|e| cluster.error(e))?
+    {
+        return Ok(vec![found]);
+    }
+    let here = list(cluster, api).await?;
+    if name.is_none() && !here.is_empty() {
+        return Ok(here);
+    }
+    let advice = if here.is_empty() {
+        // A user who may not look further gets the same advice as one with an empty cluster.
+        let all = list(cluster, Api::all(cluster.client.clone())).await;
+        let namespaces = all.iter().flatten().filter_map(ResourceExt::namespace);
+        match suggest(namespaces) {
+            none if none.is_empty() => DRAFT_ONE.into(),
+            namespaces => format!("give -n with one of {namespaces}, or {DRAFT_ONE}"),
+        }
+    } else {
+        format!("it has {}", suggest(here.iter().map(ResourceExt::name_any)))
     };
-    let found = match found {
+    let name = name
+        .map(|name| format!(" named {name}"))
+        .unwrap_or_default();
+    bail!(
+        "namespace {} has no DelayGuarantee{name}; {advice}",
+        cluster.namespace
+    )
+}
+
+async fn list(cluster: &Cluster, api: Api<DelayGuarantee>) -> anyhow::Result<Vec<DelayGuarantee>> {
+    match api.list(&ListParams::default()).await {
         Err(kube::Error::Api(status)) if status.code == 404 => {
             bail!("the cluster does not know DelayGuarantees; install Tailhold's chart")
         }
-        other => other.map_err(|error| cluster.error(error))?,
-    };
-    if found.is_empty() {
-        let name = name
-            .map(|name| format!(" named {name}"))
-            .unwrap_or_default();
-        bail!(
-            "namespace {} has no DelayGuarantee{name}",
-            cluster.namespace
-        );
+        other => Ok(other.map_err(|error| cluster.error(error))?.items),
     }
-    Ok(found)
+}
+
+fn suggest(names: impl Iterator<Item = String>) -> String {
+    let mut names = names.unique();
+    let first = names.by_ref().take(SUGGESTIONS).join(", ");
+    match names.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }

@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
 use itertools::Itertools;
 use serde::Serialize;
-use tailhold_api::{Span, latency_text};
+use tailhold_api::Span;
 use tailhold_metrics::Workload;
 
 use super::survey::{Service, Tier};
+use crate::phrase;
 
 /// Room between the present percentile and a suggested target.
 const HEADROOM: f64 = 1.25;
@@ -75,7 +76,7 @@ impl Draft {
             Some(observed) => format!(
                 "p{} is now {}.",
                 self.percentile,
-                latency_text(observed.value)
+                phrase::observed(observed)
             ),
             None => "No requests were seen.".into(),
         };

@@ -43,3 +43,16 @@ fn a_missing_kubeconfig_is_named_with_its_fix() {
         "{complaint}"
     );
 }
+
+#[test]
+fn a_value_that_cannot_be_read_is_answered_with_an_example() {
+    for (arguments, words) in [
+        ("backtest --until yesterday", "such as 2030-01-31T12:00:00Z"),
+        ("init --percentile high", "such as 95"),
+        // This one is read, so the command gets as far as the cluster.
+        ("init --percentile p99", "--kubeconfig"),
+    ] {
+        let complaint = Folder::empty().refusal(arguments);
+        assert!(complaint.contains(words), "{complaint}");
+    }
+}

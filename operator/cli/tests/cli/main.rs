@@ -1,6 +1,7 @@
 //! The commands that need no cluster, as users run them.
 
 mod folder;
+mod guarantees;
 mod invocation;
 mod manual;
 mod predictor;
