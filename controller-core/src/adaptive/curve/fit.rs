@@ -216,14 +216,8 @@ impl Evidence<'_> {
         let at_one = (-0.5 * (level / spread).powi(2)).exp() / (2.5 * spread);
         match usage {
             Utilization::Workers(_) => (at_one + 0.005 * (-5.0 * level.max(0.0)).exp()).ln(),
-            // A pod may be full at any CPU level, and only a pod with no limit goes above 1.
-            Utilization::Cpu(_) => (CPU_BOUND * at_one
-                + if highest < 0.0 {
-                    0.25
-                } else {
-                    0.05 * (-5.0 * highest).exp()
-                })
-            .ln(),
+            // A pod may be full at any CPU level. With no limit, that can be many times its request.
+            Utilization::Cpu(_) => (CPU_BOUND * at_one + 0.25 * (-highest.max(0.0)).exp()).ln(),
         }
     }
 }

@@ -263,3 +263,18 @@ fn traffic_that_ends_in_an_overload_steps_down_to_the_minimum() {
     plateaus(&mut scenario, 200.0, &[(ONSET, 700.0), (ONSET + 0.6, 0.0)]);
     assert_eq!(Run::of(&scenario).most_in_all(50.0..55.0), 3);
 }
+
+#[test]
+fn cpu_use_above_the_request_costs_about_what_no_cpu_signal_does() {
+    let replicas = |utilization: bool| {
+        let mut scenario = shop(60.0);
+        scenario.signals.utilization = utilization;
+        // The pods have no limit, and start at about their request: a third of what they can use.
+        for (tier, replicas) in scenario.tiers.iter_mut().zip([4, 18, 6]) {
+            (tier.cpu_share, tier.replicas) = (3.0, Some(replicas));
+        }
+        Run::of(&scenario).outcome.score.replicas()
+    };
+    let (with, without) = (replicas(true), replicas(false));
+    assert!(with < 1.1 * without, "{with} against {without}");
+}
