@@ -4,7 +4,7 @@ use std::{process::Output, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tailhold_e2e::{Load, Namespace, PROMETHEUS, Shop, wait_for};
+use tailhold_e2e::{Load, Namespace, PROMETHEUS, Shop, Site, wait_for};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -162,6 +162,25 @@ async fn the_manual_matches(namespace: &Namespace, plugin: &Plugin<'_>) -> Resul
     }
     let named = printed.lines().any(|manager| manager == "tailhold");
     assert!(named && printed.contains("condition met"), "{printed}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn init_drafts_the_workload_behind_an_ingress_route() -> Result<()> {
+    let namespace = Namespace::create("init").await?;
+    let plugin = Plugin::install(&namespace)?;
+    // The IngressRoute has the name of Traefik's own Deployment, and leads to Apache.
+    Site::default().stock().deploy(&namespace).await?;
+    let _load = Load::start(&namespace, 2.0).await?;
+    let draft = plugin.says("init", true, "preset: traefik").await?;
+    let resource: Value = serde_saphyr::from_str(&draft)?;
+    let tiers = resource["spec"]["tiers"].as_array().into_iter().flatten();
+    let names = Vec::from_iter(tiers.map(|tier| &tier["scaleTargetRef"]["name"]));
+    assert_eq!(names, ["apache"], "{draft}");
+    plugin.save(&draft)?;
+    plugin
+        .says("check shop.yaml", true, "with a mean of")
+        .await?;
     Ok(())
 }
 

@@ -1,6 +1,5 @@
 //! `tailhold backtest`.
 
-mod caveat;
 mod fit;
 mod minutes;
 mod pace;
@@ -129,8 +128,7 @@ async fn read(
     else {
         // Only the present tells a wrong name from a service that did not run yet.
         let problem = reader.read(&request).await.metrics.err();
-        let cause = problem.map_or_else(|| past::too_short(Duration::ZERO), |p| p.to_string());
-        anyhow::bail!("Prometheus has too little history of the service in that time: {cause}");
+        anyhow::bail!(problem.map_or_else(|| past::too_short(Duration::ZERO), |p| p.to_string()));
     };
     if step == minute && last - first <= FINE_HISTORY {
         step = quarter;

@@ -2,21 +2,18 @@
 
 mod candidate;
 mod draft;
+mod listing;
+mod route;
 mod survey;
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;
-use k8s_openapi::api::{
-    apps::v1::{Deployment, StatefulSet},
-    autoscaling::v2::HorizontalPodAutoscaler,
-};
-use kube::{ResourceExt, api::ListParams};
 use tailhold_api::{Latency, MAX_TIERS, Preset, Span};
 use tailhold_metrics::Workload;
 
-use self::draft::{Bounds, Draft};
+use self::draft::Draft;
 use crate::{
-    cluster::{Cluster, ClusterArgs, PrometheusArgs},
+    cluster::{ClusterArgs, PrometheusArgs},
     output::Output,
 };
 
@@ -66,15 +63,9 @@ fn label(text: &str) -> anyhow::Result<(String, String)> {
 pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
     let draft = args.cluster.run(async |cluster| {
         let endpoint = args.endpoint.as_deref();
-        let (workloads, bounds): (Vec<_>, Vec<_>) = workloads(&cluster, &args.workloads)
-            .await?
-            .into_iter()
-            .unzip();
-        let bounds = workloads
-            .iter()
-            .map(|w| w.name.clone())
-            .zip(bounds)
-            .collect();
+        let listed = listing::workloads(&cluster, &args.workloads).await?;
+        let bounds = listed.iter().map(|l| (l.workload.name.clone(), l.bounds));
+        let bounds = bounds.collect();
         let reader = args.prometheus.reader(&cluster, endpoint).await?;
         let chosen = args.preset.map(|preset| Latency {
             preset: Some(preset),
@@ -86,7 +77,7 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
             endpoint,
         };
         let ordered = !args.workloads.is_empty();
-        let service = survey.service(&workloads, ordered, chosen).await?;
+        let service = survey.service(&listed, ordered, chosen).await?;
         ensure!(
             service.tiers.len() <= MAX_TIERS,
             "a guarantee holds at most {MAX_TIERS} tiers, not {}; name the workloads of one service",
@@ -95,7 +86,8 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         let unmeasured = |workload: &Workload| {
             !ordered && service.tiers.iter().all(|tier| tier.workload != *workload)
         };
-        let left_out = workloads.into_iter().filter(unmeasured).collect();
+        let workloads = listed.into_iter().map(|listed| listed.workload);
+        let left_out = workloads.filter(unmeasured).collect();
         Ok(Draft {
             name: args.name.unwrap_or(cluster.namespace.clone()),
             namespace: cluster.namespace,
@@ -114,64 +106,4 @@ pub(crate) fn run(args: Args, output: Output) -> anyhow::Result<()> {
         anyhow::bail!("{}", faults.iter().join("\n"));
     }
     output.print(&resource, |_| yaml)
-}
-
-/// Those of `names` in their order, or all of the namespace's.
-async fn workloads(cluster: &Cluster, names: &[String]) -> anyhow::Result<Vec<(Workload, Bounds)>> {
-    let (all, namespace) = (ListParams::default(), &cluster.namespace);
-    let apis = (
-        cluster.api::<Deployment>(),
-        cluster.api::<StatefulSet>(),
-        cluster.api::<HorizontalPodAutoscaler>(),
-    );
-    let lists = tokio::try_join!(apis.0.list(&all), apis.1.list(&all), apis.2.list(&all));
-    let (deployments, sets, autoscalers) = lists.map_err(|error| cluster.error(error))?;
-    let deployments = deployments
-        .into_iter()
-        .map(|d| ("Deployment", d.name_any(), d.spec.and_then(|s| s.replicas)));
-    let sets = sets
-        .into_iter()
-        .map(|s| ("StatefulSet", s.name_any(), s.spec.and_then(|s| s.replicas)));
-    let found = deployments.chain(sets).map(|(kind, name, replicas)| {
-        let mut autoscalers = autoscalers
-            .iter()
-            .filter_map(|autoscaler| autoscaler.spec.as_ref());
-        let own = autoscalers
-            .find(|a| a.scale_target_ref.kind == kind && a.scale_target_ref.name == name);
-        let bounds = match own {
-            Some(autoscaler) => Bounds::Autoscaler(
-                autoscaler.min_replicas.unwrap_or(1),
-                autoscaler.max_replicas,
-            ),
-            None => Bounds::Around(replicas.unwrap_or(1)),
-        };
-        let (namespace, kind) = (namespace.clone(), kind.into());
-        (
-            Workload {
-                namespace,
-                kind,
-                name,
-            },
-            bounds,
-        )
-    });
-    let found = found.collect_vec();
-    ensure!(
-        !found.is_empty(),
-        "namespace {namespace} has no Deployment or StatefulSet; name the service's namespace with -n"
-    );
-    if names.is_empty() {
-        return Ok(found);
-    }
-    let named = names.iter().map(|name| {
-        let workload = found
-            .iter()
-            .find(|(workload, _)| workload.name == *name)
-            .cloned();
-        workload.with_context(|| {
-            let known = found.iter().map(|(workload, _)| &workload.name).join(", ");
-            format!("namespace {namespace} has no workload {name}; it has {known}")
-        })
-    });
-    named.collect()
 }

@@ -36,7 +36,7 @@ pub(super) struct Step {
 pub(super) fn too_short(length: Duration) -> String {
     let [length, shortest] = [length, SHORTEST].map(humantime::format_duration);
     format!(
-        "{length} of history cover every tier, and a backtest needs {shortest}; \
+        "a backtest needs {shortest} of history for every tier, and Prometheus has {length}; \
          wait for more, or change --since and --until"
     )
 }

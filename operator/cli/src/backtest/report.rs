@@ -7,7 +7,6 @@ use serde::Serialize;
 use tailhold_api::latency_text;
 
 use super::{
-    caveat::caveats,
     minutes::Minutes,
     pace::Pace,
     past::Past,
@@ -22,6 +21,8 @@ use crate::{
 const LARGEST_ERROR: f64 = 0.2;
 /// Likewise for the share of minutes that miss the target.
 const LARGEST_VIOLATION_ERROR: f64 = 0.05;
+/// Fewer seconds hold little of a service's range of load, and a controller's first steps weigh much.
+const SHORT_HISTORY: f64 = 3600.0;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,8 +38,6 @@ pub(super) struct Report {
     pub(super) fit: Fit,
     /// The share of replica-hours saved. Absent unless the fit is trusted.
     pub(super) saving: Option<f64>,
-    /// Sentences on why the long term may differ from `saving`.
-    caveats: Vec<String>,
     pub(super) tiers: Vec<Tier>,
 }
 
@@ -117,11 +116,7 @@ impl Report {
         let same_misses = (modelled.violation - actual.violation).abs() <= LARGEST_VIOLATION_ERROR
             || (modelled.missed_minutes - actual.missed_minutes).abs() <= 1.0;
         let trusted = latency_error <= LARGEST_ERROR && same_misses;
-        let growth = tiers
-            .iter()
-            .map(|tier| tier.tailhold_replicas / tier.actual_replicas);
         Ok(Self {
-            caveats: caveats(past, growth),
             from: steps[0].at - past.step,
             to: steps[steps.len() - 1].at,
             seconds,
@@ -209,9 +204,13 @@ impl fmt::Display for Report {
             minutes(self.tailhold.missed_minutes),
             self.actual.missed_minutes
         )?;
-        self.caveats
-            .iter()
-            .try_for_each(|caveat| write!(f, "\n{caveat}"))
+        if self.seconds < SHORT_HISTORY {
+            write!(
+                f,
+                "\nUnder an hour of history is a rough guide only, as Tailhold starts the replay knowing nothing."
+            )?;
+        }
+        Ok(())
     }
 }
 

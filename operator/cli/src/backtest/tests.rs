@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tailhold_core::Utilization;
 use tailhold_metrics::Record;
 use tailhold_sim::{Autoscaler, Scenario, Simulation, View};
 
-use super::{caveat::caveats, pace::Pace, past::Past, report::Report};
+use super::{pace::Pace, past::Past, report::Report};
 
 const STEP: Duration = Duration::from_secs(15);
 
@@ -83,19 +82,6 @@ fn a_short_history_is_called_a_rough_guide() {
     scenario.load.duration = Some(Duration::from_secs(600));
     let report = Report::new(&history(&scenario), 1, None).unwrap();
     assert!(report.to_string().contains("a rough guide"), "{report}");
-}
-
-#[test]
-fn cpu_use_above_the_request_is_named_where_tailhold_would_run_more() {
-    let mut past = history(&service(""));
-    assert_eq!(caveats(&past, [2.0, 2.0]), [""; 0]);
-    past.steps[9].metrics.tiers[1].utilization = Some(Utilization::Cpu(1.44));
-    assert_eq!(caveats(&past, [2.0, 1.0]), [""; 0]);
-    let said = caveats(&past, [2.0, 2.0]).concat();
-    assert!(
-        said.starts_with("app used up to 144% of its CPU request"),
-        "{said}"
-    );
 }
 
 #[test]

@@ -105,12 +105,6 @@ impl Service<'_> {
                     "Prometheus has no container_cpu_usage_seconds_total for its pods; scrape cAdvisor",
                 );
             }
-            (_, Some(Utilization::Cpu(share))) if share > 1.0 => {
-                warn(
-                    "it uses more CPU than it requests, and Tailhold may take 100% for a full pod; \
-                     raise the request, or set utilization.busy and capacity",
-                );
-            }
             _ => {}
         }
         let ready = self.workloads[index].ready;
@@ -233,7 +227,7 @@ mod tests {
     }
 
     /// Every request took between 100 and 300 ms.
-    fn metrics(cpu: Option<f64>) -> Metrics {
+    fn metrics() -> Metrics {
         let counts = [(0.1, 0.0), (0.3, 100.0), (f64::INFINITY, 100.0)];
         Metrics {
             window: Duration::from_secs(15),
@@ -247,15 +241,14 @@ mod tests {
                     count: 100.0,
                     sum: 20.0,
                 }),
-                utilization: cpu.map(Utilization::Cpu),
                 ..Default::default()
             }],
             dependencies: Vec::new(),
         }
     }
 
-    fn tier_warnings(workload: Workload, cpu: Option<f64>) -> String {
-        let (spec, metrics, workloads) = (&spec("300ms"), metrics(cpu), &[workload]);
+    fn tier_warnings(workload: Workload) -> String {
+        let (spec, metrics, workloads) = (&spec("300ms"), metrics(), &[workload]);
         let request = &spec.request("shop", workloads);
         let mut findings = Findings::default();
         Service {
@@ -268,35 +261,20 @@ mod tests {
         warnings.map(|finding| finding.message).join("\n")
     }
 
-    fn workload(cpu_request: Option<f64>) -> Workload {
-        let container = Container {
-            name: "web".into(),
-            cpu_request,
-            ..Default::default()
-        };
-        Workload {
-            containers: vec![container],
-            ..Default::default()
-        }
-    }
-
     #[test]
     fn a_target_that_the_counts_prove_missed_is_a_warning() {
-        let levels =
-            ["100ms", "200ms", "300ms"].map(|target| traffic(&spec(target), &metrics(None)).0);
+        let levels = ["100ms", "200ms", "300ms"].map(|target| traffic(&spec(target), &metrics()).0);
         assert_eq!(levels, [Level::Warning, Level::Ok, Level::Ok]);
     }
 
     #[test]
     fn a_missing_workload_is_not_also_said_to_lack_a_cpu_request() {
-        assert!(tier_warnings(workload(None), None).contains("CPU request or limit"));
-        assert_eq!(tier_warnings(Workload::default(), None), "");
-    }
-
-    #[test]
-    fn cpu_use_above_the_request_is_a_warning() {
-        assert!(tier_warnings(workload(Some(0.1)), Some(1.4)).contains("raise the request"));
-        assert_eq!(tier_warnings(workload(Some(0.1)), Some(0.9)), "");
+        let workload = Workload {
+            containers: vec![Container::default()],
+            ..Default::default()
+        };
+        assert!(tier_warnings(workload).contains("CPU request or limit"));
+        assert_eq!(tier_warnings(Workload::default()), "");
     }
 
     #[test]

@@ -19,25 +19,6 @@ pub(super) fn with_preset(preset: Preset, labels: Labels) -> Latency {
     }
 }
 
-/// Proxies name a route after its namespace and its Service or route object, which is taken to be
-/// called like the workload: `shop-web-80@kubernetes`, `httproute/shop/web/rule/0`.
-pub(super) fn leads_to(route: &Labels, workload: &Workload) -> bool {
-    let Workload {
-        namespace, name, ..
-    } = workload;
-    match &route.values().collect_vec()[..] {
-        [first, second] => {
-            [*first, *second] == [namespace, name] || [*second, *first] == [namespace, name]
-        }
-        [value] => {
-            let port = value.strip_prefix(&format!("{namespace}-{name}-"));
-            port.is_some_and(|port| !port.contains('-'))
-                || value.contains(&format!("/{namespace}/{name}/"))
-        }
-        _ => false,
-    }
-}
-
 /// The workload's histograms that no preset knows, each selected by a label that is its alone.
 pub(super) fn custom(series: &[Labels], workload: &Workload) -> Vec<Latency> {
     let is_own = |labels: &&Labels| labels.get("pod").is_some_and(|pod| workload.owns(pod));
@@ -95,20 +76,6 @@ mod tests {
             .iter()
             .map(|(name, value)| (name.to_string(), value.to_string()))
             .collect()
-    }
-
-    #[test]
-    fn a_route_leads_to_the_workload_of_its_name_and_namespace() {
-        for (route, expected) in [
-            (&[("service", "shop-web-80@kubernetes")][..], true),
-            (&[("service", "shop-web-api-80@kubernetes")], false),
-            (&[("service", "staging-web-80@kubernetes")], false),
-            (&[("envoy_cluster_name", "httproute/shop/web/rule/0")], true),
-            (&[("exported_namespace", "shop"), ("service", "web")], true),
-            (&[("namespace", "staging"), ("service", "web")], false),
-        ] {
-            assert_eq!(leads_to(&labels(route), &web()), expected, "{route:?}");
-        }
     }
 
     #[test]

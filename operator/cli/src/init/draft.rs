@@ -38,7 +38,7 @@ impl Draft {
     pub(super) fn yaml(&self) -> anyhow::Result<String> {
         let (target, basis) = self.target();
         let mut yaml = String::from(
-            "# Next: tailhold check -f FILE, tailhold backtest -f FILE, then kubectl apply -f FILE.\n\
+            "# Next: tailhold check FILE, tailhold backtest FILE, then kubectl apply -f FILE.\n\
              apiVersion: tailhold.io/v1alpha1\nkind: DelayGuarantee\nmetadata:\n",
         );
         yaml += &field(2, "name", &self.name)?;

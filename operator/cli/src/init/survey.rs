@@ -12,7 +12,10 @@ use tailhold_metrics::{
     Matcher, Problem, Reader, Request, TierRequest, UtilizationSource, Workload,
 };
 
-use super::candidate::{Labels, WORKLOAD_LABELS, custom, leads_to, with_preset};
+use super::{
+    candidate::{Labels, WORKLOAD_LABELS, custom, with_preset},
+    listing::Listed,
+};
 
 /// Names that suggest the time of incoming requests, as classic or native histograms.
 const REQUEST_TIME: &str =
@@ -56,31 +59,33 @@ impl Survey<'_> {
     /// With `ordered`, every workload is a tier, in the order given.
     pub(super) async fn service(
         &self,
-        workloads: &[Workload],
+        listed: &[Listed],
         ordered: bool,
         chosen: Option<Latency>,
     ) -> anyhow::Result<Service> {
-        let namespace = &workloads[0].namespace;
+        let namespace = &listed[0].workload.namespace;
         let (series, routes) = tokio::try_join!(self.request_times(namespace), self.routes())?;
-        let found = workloads.iter().map(async |workload| {
-            let presets = Preset::iter().filter(|preset| preset.route_label().is_none());
-            let own = presets.map(|preset| with_preset(preset, Labels::new()));
-            let proxied = routes
-                .iter()
-                .filter(|route| leads_to(&route.labels, workload));
-            let (own, proxied) = tokio::join!(
-                self.first(workload, own.chain(custom(&series, workload)).collect()),
-                self.first(workload, proxied.cloned().collect())
-            );
-            let workload = workload.clone();
-            Ok::<_, Problem>((
-                Tier {
-                    workload,
-                    own: own?,
-                },
-                proxied?,
-            ))
-        });
+        let found = listed.iter().map(
+            async |Listed {
+                       workload, names, ..
+                   }| {
+                let presets = Preset::iter().filter(|preset| preset.route_label().is_none());
+                let own = presets.map(|preset| with_preset(preset, Labels::new()));
+                let proxied = routes.iter().filter(|route| names.include(&route.labels));
+                let (own, proxied) = tokio::join!(
+                    self.first(workload, own.chain(custom(&series, workload)).collect()),
+                    self.first(workload, proxied.cloned().collect())
+                );
+                let workload = workload.clone();
+                Ok::<_, Problem>((
+                    Tier {
+                        workload,
+                        own: own?,
+                    },
+                    proxied?,
+                ))
+            },
+        );
         let mut found: Vec<_> = join_all(found).await.into_iter().try_collect()?;
         if !ordered {
             found.retain(|(tier, proxied)| tier.own.is_some() || proxied.is_some());
@@ -104,7 +109,7 @@ impl Survey<'_> {
             bail!(
                 "found no latency histogram for {} in namespace {namespace}; check that they get requests \
                  and are scraped with namespace and pod labels, or name the workloads with --preset and --label",
-                workloads.iter().map(|workload| &workload.name).join(", ")
+                listed.iter().map(|listed| &listed.workload.name).join(", ")
             );
         };
         let entry = match chosen {
