@@ -21,17 +21,20 @@ pub(super) fn objects(site: &Site) -> [Value; 3] {
     work["ports"] = json!([{"name": "metrics", "containerPort": 8081}]);
     let probe = work["startupProbe"].clone();
     work["startupProbe"]["tcpSocket"]["port"] = 8081.into();
+    // Traefik takes up to 2 s to drop a pod that is leaving.
+    let lifecycle = json!({"preStop": {"sleep": {"seconds": 4}}});
+    work["lifecycle"] = lifecycle.clone();
     let run = json!({"name": "run", "mountPath": "/run/tailhold"});
     let httpd = json!({
         "name": "httpd", "image": "localhost/apache:dev", "imagePullPolicy": "Never",
         "args": ["-DFOREGROUND", "-f", "/etc/apache2/httpd.conf"],
         "env": [{"name": "MPM", "value": site.mpm}, {"name": "LD_LIBRARY_PATH", "value": "/usr/local/bin"}],
         "ports": [{"name": "http", "containerPort": 8080}],
-        "startupProbe": probe,
+        "startupProbe": probe, "lifecycle": lifecycle,
         "volumeMounts": [run, {"name": "conf", "mountPath": "/etc/apache2"}, {"name": "tmp", "mountPath": "/tmp"}],
     });
     pod["containers"] = json!([httpd, work]);
-    pod["terminationGracePeriodSeconds"] = 3.into();
+    pod["terminationGracePeriodSeconds"] = 7.into();
     let turn = json!({"path": "reload", "fieldRef": {"fieldPath": "metadata.annotations['tailhold.io/reload']"}});
     let settings = json!([{"configMap": {"name": "tuning", "optional": true}}, {"downwardAPI": {"items": [turn]}}]);
     pod["volumes"] = json!([
