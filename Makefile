@@ -32,7 +32,7 @@ pack_test_images = \
 	scripts/pack-image localhost/tailhold-shop:dev $(word 2,$(test_images)) $(target)/$(shop)/tailhold-shop
 results = $(or $(RESULTS),.cache/$(1)/$(shell date +%F-%H%M%S))
 live := $(bin)/bench-live --trace "$(TRACE)" --out "$(call results,bench-live)" \
-	$(START:%=--start %) $(DURATION:%=--duration %) $(SEED:%=--seed %)
+	--cli $(target)/release/tailhold $(START:%=--start %) $(DURATION:%=--duration %) $(SEED:%=--seed %)
 site_images := $(addprefix .cache/images/,apache.tar traefik.tar toolbox.tar)
 # These also need Apache, Traefik and the command line as images.
 with_site := demo test-e2e cluster-load bench-admission

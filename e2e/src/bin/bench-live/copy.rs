@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 use tailhold_e2e::{Load, Namespace, Tier, list, stock_hpa, wait_for};
 use tokio::time::{Instant, interval, sleep};
 
@@ -51,7 +52,7 @@ impl<'a> ShopCopy<'a> {
     }
 
     /// Plays the load, and writes the raw results below `out`.
-    pub(crate) async fn play(&self, out: &Path) -> Result<Measured> {
+    pub(crate) async fn play(&self, out: &Path, cli: &str) -> Result<Measured> {
         let Experiment {
             shop,
             rates,
@@ -83,6 +84,7 @@ impl<'a> ShopCopy<'a> {
             self.namespace.kubectl(&working)
         )?;
 
+        let end = SystemTime::now();
         sleep(Load::TIMEOUT + Duration::from_secs(SAMPLE_SECONDS as u64)).await;
         let log = self.load.log(start).await?;
         let mut requests = csv::Writer::from_path(folder.join("requests.csv"))?;
@@ -108,12 +110,29 @@ impl<'a> ShopCopy<'a> {
         let percentiles = minutes
             .map(|from| log.percentile(*quantile, from..from + 60.0))
             .collect();
-        Ok(Measured::new(
-            self.entrant,
-            shop.target,
-            percentiles,
-            samples,
-        ))
+        let mut measured = Measured::new(self.entrant, shop.target, percentiles, samples);
+        if self.entrant.scaler != Scaler::Tailhold {
+            // A backtest that fails is a miss, but must not cost the run its other results.
+            let backtest = self.backtest(cli, end, &folder).await;
+            measured.backtest = backtest.inspect_err(|error| eprintln!("{error:#}")).ok();
+        }
+        Ok(measured)
+    }
+
+    /// The replica-minutes that `tailhold backtest` predicts for Tailhold from this copy's history.
+    async fn backtest(&self, cli: &str, end: SystemTime, folder: &Path) -> Result<f64> {
+        let Experiment { shop, rates, .. } = self.experiment;
+        let since = format!("--since={}s", rates.len());
+        let until = format!("--until={}", humantime::format_rfc3339_seconds(end));
+        let arguments = ["backtest", "-f", "-", "-o", "json", &since, &until];
+        let guarantee = shop.guarantee(&self.namespace).to_string();
+        let cluster = self.namespace.cluster();
+        let report = cluster.run(cli, &arguments, &guarantee).await?;
+        fs::write(folder.join("backtest.json"), &report)?;
+        let report: Value = serde_json::from_str(&report)?;
+        let figure = |path| report.pointer(path).and_then(Value::as_f64).context(path);
+        let replicas = 3600.0 * figure("/tailhold/replicaHours")? / figure("/seconds")?;
+        Ok(replicas * rates.len() as f64 / 60.0)
     }
 
     /// The total that the Deployments are set to at each sample, so starting pods are paid for.

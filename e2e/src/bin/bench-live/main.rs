@@ -36,6 +36,9 @@ struct Args {
     /// A new folder for the results.
     #[arg(long)]
     out: PathBuf,
+    /// The `tailhold` program that backtests each HPA's history.
+    #[arg(long, default_value = "tailhold")]
+    cli: String,
     /// Show what the simulator expects, and use no cluster.
     #[arg(long)]
     dry_run: bool,
@@ -61,7 +64,7 @@ async fn main() -> Result<()> {
     tailhold_e2e::deploy_adapter(&adapter, experiment.shop.scrape).await?;
     let prepare = |entrant| ShopCopy::prepare(&experiment, entrant, args.seed);
     let copies = try_join_all(experiment.entrants.iter().map(prepare)).await?;
-    let scores = try_join_all(copies.iter().map(|copy| copy.play(&args.out))).await?;
+    let scores = try_join_all(copies.iter().map(|copy| copy.play(&args.out, &args.cli))).await?;
 
     fs::write(finished, serde_json::to_string_pretty(&scores)?)?;
     let (headline, passed) = score::verdict(&scores)?;

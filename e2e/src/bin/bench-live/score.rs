@@ -11,6 +11,7 @@ use crate::experiment::{Entrant, Experiment, SEEDS};
 
 const MOST_MISSED_MINUTES: usize = 1;
 const SIMULATOR_TOLERANCE: f64 = 0.1;
+const BACKTEST_TOLERANCE: f64 = 0.15;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +20,8 @@ pub(crate) struct Measured {
     expected: Expected,
     missed_minutes: usize,
     replica_minutes: f64,
+    /// Tailhold's replica-minutes, as `tailhold backtest` predicts them from an HPA's history.
+    pub(crate) backtest: Option<f64>,
     /// For each minute, in seconds. A minute with no requests has none.
     pub(crate) percentiles: Vec<Option<f64>>,
     /// The total of all tiers at each sample.
@@ -68,6 +71,7 @@ impl Measured {
             expected: entrant.into(),
             missed_minutes: missed.count(),
             replica_minutes: f64::from(replicas.iter().sum::<u32>()) * SAMPLE_SECONDS as f64 / 60.0,
+            backtest: None,
             percentiles,
             replicas,
         }
@@ -114,6 +118,10 @@ pub(crate) fn table(scores: &[Measured]) -> Table {
                 score.expected.simulated_replica_minutes,
                 100.0 * score.simulator_error()
             ),
+            score
+                .backtest
+                .map(|minutes| format!("{minutes:.1}"))
+                .unwrap_or_default(),
         ]
     });
     markdown(
@@ -123,6 +131,7 @@ pub(crate) fn table(scores: &[Measured]) -> Table {
             "Simulated",
             "Replica-minutes",
             "Simulated",
+            "Backtest of Tailhold",
         ],
         rows,
     )
@@ -139,9 +148,13 @@ pub(crate) fn verdict(scores: &[Measured]) -> Result<(String, bool)> {
         .iter()
         .map(|score| score.simulator_error().abs())
         .fold(0.0, f64::max);
+    let backtest_error = (peers.iter())
+        .map(|peer| peer.backtest.unwrap_or(f64::INFINITY) / ours.replica_minutes - 1.0)
+        .fold(0.0, |worst, error| error.abs().max(worst));
     let passed = ours.missed_minutes <= MOST_MISSED_MINUTES
         && rival.is_none_or(|rival| ours.replica_minutes <= rival.replica_minutes)
-        && error <= SIMULATOR_TOLERANCE;
+        && error <= SIMULATOR_TOLERANCE
+        && backtest_error <= BACKTEST_TOLERANCE;
     let comparison = match rival {
         Some(rival) => format!(
             "at {:.2} times the cost of {}, the cheapest HPA that did as well",
@@ -151,11 +164,12 @@ pub(crate) fn verdict(scores: &[Measured]) -> Result<(String, bool)> {
         None => "and no HPA did as well".into(),
     };
     let headline = format!(
-        "{}: Tailhold missed {} of {} minutes, {comparison}. The simulator's costs are within {:.1}%.",
+        "{}: Tailhold missed {} of {} minutes, {comparison}. The simulator's costs are within {:.1}%, and the backtests within {:.1}%.",
         if passed { "PASS" } else { "FAIL" },
         ours.missed_minutes,
         ours.percentiles.len(),
-        100.0 * error
+        100.0 * error,
+        100.0 * backtest_error
     );
     Ok((headline, passed))
 }
@@ -166,6 +180,10 @@ mod tests {
 
     /// Each run is its missed minutes, its cost, and the simulator's cost.
     fn passes(runs: &[(usize, f64, f64)]) -> bool {
+        passes_with(runs, Some(runs[0].1))
+    }
+
+    fn passes_with(runs: &[(usize, f64, f64)], backtest: Option<f64>) -> bool {
         let measured = |&(missed_minutes, replica_minutes, simulated_replica_minutes)| Measured {
             expected: Expected {
                 name: String::new(),
@@ -174,6 +192,7 @@ mod tests {
             },
             missed_minutes,
             replica_minutes,
+            backtest,
             percentiles: Vec::new(),
             replicas: Vec::new(),
         };
@@ -204,5 +223,12 @@ mod tests {
     #[test]
     fn a_simulated_cost_that_is_over_a_tenth_off_fails() {
         assert!(!passes(&[(0, 100.0, 100.0), (0, 120.0, 105.0)]));
+    }
+
+    #[test]
+    fn a_backtest_that_is_missing_or_far_off_fails() {
+        let runs = [(0, 100.0, 100.0), (0, 120.0, 120.0)];
+        let verdicts = [Some(114.0), Some(84.0), None].map(|backtest| passes_with(&runs, backtest));
+        assert_eq!(verdicts, [true, false, false]);
     }
 }
