@@ -26,8 +26,8 @@ const WORST: f64 = 0.05;
 const NEAR: f64 = 0.3;
 /// The error of even the best curve, as shares of the delay and of the wait.
 const MISFIT: (f64, f64) = (0.015, 0.1);
-/// The prior chance that a pod is full just when its CPU is.
-const CPU_BOUND: f64 = 0.3;
+/// The prior odds that a pod is full just when its CPU is.
+const CPU_BOUND: f64 = 0.6;
 /// Even scrapes at one instant leave this much, as requests straddle a window's ends.
 const LEAST_SKEW: f64 = 6e-5;
 
@@ -251,7 +251,7 @@ fn solve(cell: Shape, rows: &[Row]) -> (f64, Shape) {
     } else {
         usual_k(cell, wd / w, wz / w)
     };
-    let stiffness = 1.0 / (2.0 * usual).powi(2);
+    let stiffness = 1.0 / (K_SPREAD * usual).powi(2);
     let precision = wzz - wz * wz / w + stiffness;
     let k = ((wdz - wd * wz / w + stiffness * usual) / precision).max(0.01 * usual);
     let k = k.min(0.98 * wd / wz.max(1e-300));
